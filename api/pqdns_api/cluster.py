@@ -8,9 +8,9 @@ from typing import Protocol
 
 import aiohttp
 
-from pqdns.backends.remote import resource
-from pqdns.backends.remote.resource import ENDED, PLURAL, ExperimentStatus
 from pqdns.errors import Failure
+from pqdns.remote import resource
+from pqdns.remote.resource import ENDED, PLURAL, ExperimentStatus
 from pqdns.runs.writer import slug
 from pqdns.scenario.keys import Document
 from pqdns_api.activity import Reporter

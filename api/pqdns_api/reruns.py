@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from pqdns.backends.remote.uploads import with_references
 from pqdns.errors import BadInput
+from pqdns.remote.uploads import with_references
 from pqdns.runs import layout
 from pqdns.runs.reader import Run
 from pqdns.scenario import keys

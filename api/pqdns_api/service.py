@@ -12,7 +12,7 @@ from typing import Annotated, Self
 from fastapi import Depends, Request
 
 from pqdns.errors import BadInput
-from pqdns.metrics.exposition import Exposition
+from pqdns.monitoring.exposition import Exposition
 from pqdns.runs import writer
 from pqdns_api.config import Config
 from pqdns_api.job_queue import Queue

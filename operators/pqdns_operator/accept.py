@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from pqdns.backends.remote.resource import in_written_order
-from pqdns.backends.remote.uploads import local_only
 from pqdns.errors import BadInput, quoted
+from pqdns.remote.resource import in_written_order
+from pqdns.remote.uploads import local_only
 from pqdns.scenario import keys
 from pqdns.scenario.inputs import BUILTIN, STORE, stored_file, zone_file
 from pqdns.scenario.keys import Document

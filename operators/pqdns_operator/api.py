@@ -8,7 +8,7 @@ from typing import Any
 
 import aiohttp
 
-from pqdns.backends.remote.resource import GROUP, PLURAL, VERSION
+from pqdns.remote.resource import GROUP, PLURAL, VERSION
 from pqdns.scenario.keys import Document
 
 ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import aiohttp
 
-from pqdns.backends.remote.resource import ENDED, PLURAL, RESERVED_RUN
 from pqdns.errors import BadInput, Failure, describe
+from pqdns.remote.resource import ENDED, PLURAL, RESERVED_RUN
 from pqdns.runs import writer
 from pqdns.scenario.keys import Document
 from pqdns.scenario.matrix import Scenario

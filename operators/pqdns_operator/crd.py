@@ -9,7 +9,7 @@ import io
 
 from ruamel.yaml import YAML
 
-from pqdns.backends.remote.resource import GROUP, KIND, PLURAL, VERSION, Condition, ExperimentStatus
+from pqdns.remote.resource import GROUP, KIND, PLURAL, VERSION, Condition, ExperimentStatus
 from pqdns.scenario.keys import Document
 from pqdns.scenario.model import ScenarioFile
 

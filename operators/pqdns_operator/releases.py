@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqdns.backends.remote.resource import GROUP
 from pqdns.errors import Failure
+from pqdns.remote.resource import GROUP
 from pqdns.scenario.keys import Document
 from pqdns_operator.api import Api
 

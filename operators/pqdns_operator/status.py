@@ -5,7 +5,7 @@ import logging
 from datetime import UTC, datetime
 from typing import Literal
 
-from pqdns.backends.remote.resource import Condition, ExperimentStatus, FinishedRound, Phase
+from pqdns.remote.resource import Condition, ExperimentStatus, FinishedRound, Phase
 from pqdns.runs.records import Trial
 from pqdns.scenario.keys import Document
 from pqdns_operator.api import Api

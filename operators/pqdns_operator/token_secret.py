@@ -3,7 +3,7 @@
 import base64
 import secrets
 
-from pqdns.backends.remote.resource import GROUP, KIND, VERSION
+from pqdns.remote.resource import GROUP, KIND, VERSION
 from pqdns_operator.api import Api, ApiError
 
 

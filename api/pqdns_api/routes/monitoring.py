@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
-from pqdns.metrics.exposition import CONTENT_TYPE
+from pqdns.monitoring.exposition import CONTENT_TYPE
 from pqdns.regression import history
 from pqdns_api.service import Served
 

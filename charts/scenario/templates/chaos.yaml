@@ -1,5 +1,5 @@
 {{/*
-The scenario's impairments: one object for each pod and device, as backends/kubernetes/chaos.py
+The scenario's impairments: one object for each pod and device, as pods/chaos.py
 has them. The Job resumes them once the nodes have made those devices and DNSSEC is checked.
 */}}
 {{- define "scenario.chaosDuration" -}}

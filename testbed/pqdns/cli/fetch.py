@@ -10,8 +10,8 @@ def fetch(
     as_json: JsonOption = False,
 ) -> None:
     """Copy a run from a cluster's results volume, and print its results."""
-    from pqdns.backends.remote import runner
-    from pqdns.backends.remote.platform import Platform
+    from pqdns.remote import runner
+    from pqdns.remote.platform import Platform
     from pqdns.runs import writer
 
     writer.prepare(runs)

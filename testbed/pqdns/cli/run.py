@@ -41,8 +41,8 @@ def run(
     scenario = load(source, sets or ())
 
     from pqdns.backends.local.topology import place
-    from pqdns.backends.remote import runner as remote
     from pqdns.experiment import runner
+    from pqdns.remote import runner as remote
 
     interrupted = False
     with Display() as display:

@@ -17,8 +17,8 @@ def upload(
     as_json: JsonOption = False,
 ) -> None:
     """Put a zone or traffic in a cluster's store, and print the store:ID that names it there."""
-    from pqdns.backends.remote import uploads
-    from pqdns.backends.remote.platform import Platform
+    from pqdns.remote import uploads
+    from pqdns.remote.platform import Platform
     from pqdns.traffic.folder import Traffic
     from pqdns.zones import outline
     from pqdns.zones.cache import ZoneCache, default_folder

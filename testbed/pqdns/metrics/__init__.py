@@ -1,1 +1,1 @@
-"""Runs as Prometheus metrics: cells under way, finished cells and the nightly history."""
+"""Every metric, and the live counters of cells under way."""

@@ -15,8 +15,8 @@ import polars as pl
 from aiohttp import web
 
 from harness import cells_of
-from pqdns.backends.remote.resource import ENDED
 from pqdns.experiment.trial import seed_for
+from pqdns.remote.resource import ENDED
 from pqdns.runs.records import Trial
 from pqdns.runs.tables import TABLES
 from pqdns.scenario.matrix import Cell

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import CHECKOUT, cells_of
-from pqdns.backends.remote import resource
+from pqdns.remote import resource
 from pqdns.scenario.inputs import shipped_scenarios
 from pqdns.scenario.load import load
 from pqdns_operator import faults, rounds

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pretend_cluster import packed
 
 from harness import pqdns, scenario_file, zone_file
-from pqdns.backends.remote import uploads
 from pqdns.errors import BadInput
+from pqdns.remote import uploads
 from pqdns.runs import archive
 from pqdns.scenario.load import from_document
 from pqdns.zones import store

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pqdns.backends.remote.resource import RESERVED_RUN
 from pqdns.errors import BadInput, Failure
+from pqdns.remote.resource import RESERVED_RUN
 from pqdns_api import cluster
 from pqdns_api.activity import Reporter
 from pqdns_api.admission import admit

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from captures import sent
-from pqdns.backends.remote import uploads
 from pqdns.errors import BadInput
+from pqdns.remote import uploads
 from pqdns.scenario.load import from_document
 from pqdns.scenario.workload import Workload
 from pqdns.traffic.folder import Traffic

@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqdns.backends.remote import resource, uploads
-from pqdns.backends.remote.platform import Platform
-from pqdns.backends.remote.resource import ExperimentStatus
 from pqdns.errors import BadInput, Failure
 from pqdns.experiment.runner import Observer
 from pqdns.experiment.schedule import MAX_SIDE_BY_SIDE
+from pqdns.remote import resource, uploads
+from pqdns.remote.platform import Platform
+from pqdns.remote.resource import ExperimentStatus
 from pqdns.runs import archive, transfer, writer
 from pqdns.runs.records import Trial
 from pqdns.scenario import keys

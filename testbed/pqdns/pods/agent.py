@@ -3,9 +3,9 @@
 import asyncio
 import os
 
-from pqdns.backends.kubernetes import release, routes, rpc
-from pqdns.backends.kubernetes.node import Node
-from pqdns.backends.kubernetes.release import CONTROL_PORT, READY_PORT, Release
+from pqdns.pods import release, routes, rpc
+from pqdns.pods.node import Node
+from pqdns.pods.release import CONTROL_PORT, READY_PORT, Release
 
 
 async def serve() -> None:

@@ -3,18 +3,18 @@
 import asyncio
 import os
 
-from pqdns.backends.kubernetes import pods, release
-from pqdns.backends.kubernetes.api import Api
-from pqdns.backends.kubernetes.job import planned, say
-from pqdns.backends.kubernetes.node import Node
-from pqdns.backends.kubernetes.release import Release
-from pqdns.backends.kubernetes.testbed import PodTestbed
 from pqdns.concurrency import run_interruptibly
 from pqdns.errors import Failure
 from pqdns.experiment import dnssec_checks
 from pqdns.experiment.trial import seed_for
 from pqdns.experiment.verdicts import Invalid
 from pqdns.plan.cell import Plan
+from pqdns.pods import discovery, release
+from pqdns.pods.api import Api
+from pqdns.pods.job import planned, say
+from pqdns.pods.node import Node
+from pqdns.pods.release import Release
+from pqdns.pods.testbed import PodTestbed
 from pqdns.runs.records import Trial
 
 
@@ -35,7 +35,7 @@ async def _wait_for_job(api: Api, own: Release) -> None:
 async def _test(plan: Plan, trial: Trial) -> None:
     api, own = Api(), Release.from_environment()
     await _wait_for_job(api, own)
-    found, described = await pods.find(api, own, plan.settings)
+    found, described = await discovery.find(api, own, plan.settings)
     client = Node("client", own.impairment)
     testbed = PodTestbed(plan, own, api, client, found, [], impaired_client=False)
     addresses = testbed.placement.addresses

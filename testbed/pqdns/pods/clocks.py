@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Self
 
-from pqdns.backends.kubernetes.rpc import Agent
+from pqdns.pods.rpc import Agent
 
 _READINGS = 40
 

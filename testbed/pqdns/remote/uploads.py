@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pqdns.backends.remote.platform import Platform
 from pqdns.errors import BadInput
 from pqdns.plan.hierarchy import about
+from pqdns.remote.platform import Platform
 from pqdns.scenario import keys
 from pqdns.scenario.inputs import BUILTIN, STORE, zone_file
 from pqdns.scenario.matrix import Scenario

@@ -8,12 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pqdns.backends.kubernetes import capture, chaos, pods, store
-from pqdns.backends.kubernetes.api import Api
-from pqdns.backends.kubernetes.links import PodLinks
-from pqdns.backends.kubernetes.node import Node
-from pqdns.backends.kubernetes.release import Release
-from pqdns.backends.kubernetes.rpc import Agent, Remote, Unreachable
 from pqdns.backends.placement import Placement
 from pqdns.concurrency import together
 from pqdns.errors import Failure
@@ -28,6 +22,12 @@ from pqdns.nodes.server import Server
 from pqdns.nodes.sidecar import Sidecar
 from pqdns.plan.cell import Plan
 from pqdns.plan.questions import Question, RRset
+from pqdns.pods import capture, chaos, discovery, store
+from pqdns.pods.api import Api
+from pqdns.pods.links import PodLinks
+from pqdns.pods.node import Node
+from pqdns.pods.release import Release
+from pqdns.pods.rpc import Agent, Remote, Unreachable
 from pqdns.runs.records import Environment
 from pqdns.scenario.network import PEERS, Peer
 
@@ -87,7 +87,7 @@ class PodTestbed(Testbed):
         release: Release,
         api: Api,
         client: Node,
-        found: Mapping[NodeName, pods.Pod],
+        found: Mapping[NodeName, discovery.Pod],
         elsewhere: list[NodeName],
         impaired_client: bool = True,
     ) -> None:
@@ -177,7 +177,7 @@ class Nodes:
 
     @asynccontextmanager
     async def running(self, folder: Path) -> AsyncIterator[Testbed]:
-        found, described = await pods.find(self._api, self._release, self._plan.settings)
+        found, described = await discovery.find(self._api, self._release, self._plan.settings)
         described["client"] = await self._client.call("describe")
         here = described["client"]["machine"]
         elsewhere = [node for node, facts in described.items() if facts["machine"] != here]

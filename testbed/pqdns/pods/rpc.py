@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
-from pqdns.backends.kubernetes.release import CONTROL_PORT
 from pqdns.errors import BadInput, Failure, describe
+from pqdns.pods.release import CONTROL_PORT
 
 MAX_REQUEST = 4 << 20
 CONNECT_SECONDS = 3

@@ -6,9 +6,6 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from pqdns.analysis.result import result_of
-from pqdns.backends.kubernetes import chaos, courier, release, routes, store
-from pqdns.backends.kubernetes.release import METRICS_PORT, Release
-from pqdns.backends.kubernetes.testbed import Nodes, PodTestbed
 from pqdns.concurrency import run_interruptibly
 from pqdns.errors import BadInput, Failure
 from pqdns.experiment import manifest
@@ -16,6 +13,9 @@ from pqdns.experiment.trial import Attempt
 from pqdns.experiment.verdicts import Invalid, require
 from pqdns.metrics.live import Live
 from pqdns.plan.cell import Plan
+from pqdns.pods import chaos, courier, release, routes, store
+from pqdns.pods.release import METRICS_PORT, Release
+from pqdns.pods.testbed import Nodes, PodTestbed
 from pqdns.runs import layout, writer
 from pqdns.runs.reader import open_run
 from pqdns.runs.writer import RunWriter

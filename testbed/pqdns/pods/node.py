@@ -12,10 +12,6 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import IPvAnyAddress, StringConstraints, validate_call
 
-from pqdns.backends.kubernetes import devices, release, routes, store
-from pqdns.backends.kubernetes.emulator import PodEmulator
-from pqdns.backends.kubernetes.host import PodHost
-from pqdns.backends.kubernetes.release import WORK, Impairment
 from pqdns.errors import Failure, quoted
 from pqdns.experiment import readings, resources
 from pqdns.metrics.node_values import Reading
@@ -26,6 +22,10 @@ from pqdns.nodes.routing import INTERFACE
 from pqdns.nodes.server import Server
 from pqdns.plan.cell import Plan
 from pqdns.plan.questions import Question, RRset
+from pqdns.pods import devices, release, routes, store
+from pqdns.pods.emulator import PodEmulator
+from pqdns.pods.host import PodHost
+from pqdns.pods.release import WORK, Impairment
 from pqdns.runs import environment
 from pqdns.scenario.network import Link, Peer
 

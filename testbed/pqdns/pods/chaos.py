@@ -16,15 +16,15 @@ from typing import Any
 
 import polars as pl
 
-from pqdns.backends.kubernetes import devices
-from pqdns.backends.kubernetes.api import Api, Object
-from pqdns.backends.kubernetes.emulator import own_delay
-from pqdns.backends.kubernetes.pods import COMPONENT, Pod
-from pqdns.backends.kubernetes.release import Release
 from pqdns.concurrency import together
 from pqdns.experiment.link_checks import plausible_loss
 from pqdns.experiment.verdicts import Invalid
 from pqdns.nodes.addresses import NodeName
+from pqdns.pods import devices
+from pqdns.pods.api import Api, Object
+from pqdns.pods.discovery import COMPONENT, Pod
+from pqdns.pods.emulator import own_delay
+from pqdns.pods.release import Release
 from pqdns.runs.records import Check
 from pqdns.scenario.network import Link, Middlebox, Peer
 from pqdns.scenario.settings import Settings

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from pqdns.backends.kubernetes.release import CONTROL_PORT, READY_PORT
 from pqdns.nodes import routing
 from pqdns.nodes.addresses import Addresses, NodeName, is_ipv6
 from pqdns.nodes.host import Host
+from pqdns.pods.release import CONTROL_PORT, READY_PORT
 from pqdns.scenario.network import Network
 
 #: The priorities of the rules that `routing.peer_routes` adds.

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from ipaddress import ip_address
 from pathlib import Path
 
-from pqdns.backends.kubernetes.clocks import Clock
 from pqdns.nodes.addresses import Addresses, NodeName
+from pqdns.pods.clocks import Clock
 from pqdns.scenario.units import SECOND
 
 NAME = "capture.pcap"

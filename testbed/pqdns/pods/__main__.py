@@ -1,4 +1,4 @@
-"""The containers' command: python -m pqdns.backends.kubernetes node|job|test."""
+"""The containers' command: python -m pqdns.pods node|job|test."""
 
 import os
 import sys

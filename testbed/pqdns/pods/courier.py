@@ -10,8 +10,8 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from pqdns.backends.kubernetes import store
 from pqdns.errors import Failure, describe
+from pqdns.pods import store
 from pqdns.scenario.inputs import STORE_ID
 
 #: Long enough for the operator to be restarted, or moved to another machine.

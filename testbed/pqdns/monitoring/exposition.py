@@ -4,8 +4,9 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from pqdns.metrics import catalogue, finished, live, nightly, series
+from pqdns.metrics import catalogue, live, series
 from pqdns.metrics.series import Values
+from pqdns.monitoring import finished, nightly
 from pqdns.regression import history
 from pqdns.runs import layout
 from pqdns.runs.reader import stored_ids

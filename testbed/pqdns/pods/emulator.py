@@ -9,13 +9,13 @@ from contextlib import suppress
 from typing import Any
 
 from pqdns import native
-from pqdns.backends.kubernetes import devices
-from pqdns.backends.kubernetes.release import CONTROL_PORT
 from pqdns.errors import Failure
 from pqdns.nodes import control
 from pqdns.nodes.addresses import Addresses, NodeName, is_ipv6, local_address
 from pqdns.nodes.host import SCRATCH, Host, Program
 from pqdns.nodes.routing import INTERFACE
+from pqdns.pods import devices
+from pqdns.pods.release import CONTROL_PORT
 from pqdns.scenario.network import Link, Peer
 from pqdns.scenario.settings import Settings
 

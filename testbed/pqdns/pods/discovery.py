@@ -6,13 +6,13 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from pqdns.backends.kubernetes import release
-from pqdns.backends.kubernetes.api import Api, Object
-from pqdns.backends.kubernetes.release import Release
-from pqdns.backends.kubernetes.rpc import Remote, Unreachable
 from pqdns.errors import Failure
 from pqdns.experiment.verdicts import Invalid
 from pqdns.nodes.addresses import NodeName, is_ipv6
+from pqdns.pods import release
+from pqdns.pods.api import Api, Object
+from pqdns.pods.release import Release
+from pqdns.pods.rpc import Remote, Unreachable
 from pqdns.scenario.settings import Settings
 
 COMPONENT = "app.kubernetes.io/component"

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from pqdns.backends.kubernetes import traces
-from pqdns.backends.kubernetes.chaos import ChaosMesh
-from pqdns.backends.kubernetes.clocks import Clock, Offset
-from pqdns.backends.kubernetes.rpc import Agent
 from pqdns.concurrency import together
 from pqdns.experiment.verdicts import Invalid
 from pqdns.nodes.addresses import Addresses, NodeName, is_ipv6
+from pqdns.pods import traces
+from pqdns.pods.chaos import ChaosMesh
+from pqdns.pods.clocks import Clock, Offset
+from pqdns.pods.rpc import Agent
 from pqdns.scenario.network import Link, Middlebox, Peer
 from pqdns.scenario.units import MILLISECOND
 

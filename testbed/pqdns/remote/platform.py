@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
-from pqdns.backends.remote.resource import GROUP, PLATFORM, PLURAL, VERSION, ExperimentStatus
 from pqdns.errors import BadInput, Failure
+from pqdns.remote.resource import GROUP, PLATFORM, PLURAL, VERSION, ExperimentStatus
 from pqdns.scenario.keys import Document
 
 RESOURCE = f"{PLURAL}.{GROUP}"

@@ -4,7 +4,7 @@ import base64
 import os
 from pathlib import Path
 
-from pqdns.backends.kubernetes.rpc import Agent
+from pqdns.pods.rpc import Agent
 from pqdns.scenario.inputs import STORE
 from pqdns.scenario.settings import Settings
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from pqdns.backends.kubernetes.clocks import Clock
 from pqdns.experiment.verdicts import Invalid
 from pqdns.nodes.addresses import Addresses, NodeName
+from pqdns.pods.clocks import Clock
 from pqdns.runs.tables import PACKETS
 from pqdns.scenario.network import Link, Peer
 from pqdns.scenario.units import MICROSECOND

@@ -9,12 +9,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pqdns.backends.kubernetes.release import CONTROL_PORT
-from pqdns.backends.kubernetes.routes import has_ipv6
 from pqdns.errors import Failure
 from pqdns.nodes.addresses import is_ipv6
 from pqdns.nodes.host import Host
 from pqdns.nodes.routing import INTERFACE
+from pqdns.pods.release import CONTROL_PORT
+from pqdns.pods.routes import has_ipv6
 from pqdns.scenario.network import Peer
 
 MIDDLEBOX = "middlebox"
