@@ -1,28 +1,10 @@
 //! `pqdns-link` delays and drops the packets of an NFQUEUE, as a set of links and a middlebox would.
-//!
-//! [`emulator`] and the modules under it open no socket and read no clock; [`service`] connects
-//! them to the kernel.
-
-mod clock;
-mod config;
-mod dns;
-mod emulator;
-#[cfg(test)]
-mod fixtures;
-mod link;
-mod middlebox;
-mod moderation;
-mod nfqueue;
-mod packet;
-mod recent;
-mod recorder;
-mod service;
-mod trace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use pqdns_link::service;
 
 /// Delays and drops the packets that `iptables -j NFQUEUE` hands over.
 #[derive(Parser)]
@@ -43,7 +25,9 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    match service::run(&Arguments::parse()) {
+    let arguments = Arguments::parse();
+    let (trace, pcap) = (arguments.trace.as_deref(), arguments.pcap.as_deref());
+    match service::run(arguments.queue, &arguments.control, trace, pcap) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("pqdns-link: {error:#}");

@@ -17,13 +17,13 @@ use nix::sys::signalfd::SignalFd;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use serde_json::{Value, json};
 
+use crate::clock;
 use crate::config::Request;
 use crate::emulator::{Cause, Counters, Decision, Emulator};
 use crate::moderation::{Moderation, NAP_NS};
 use crate::nfqueue::{BATCH, Inbox, Queue};
 use crate::packet::Packet;
 use crate::recorder::{Flush, Recorder};
-use crate::{Arguments, clock};
 
 /// A kernel stamp older than this is put down to a step of the wall clock.
 const MAX_STAMP_AGE_NS: u64 = 1_000_000_000;
@@ -53,18 +53,14 @@ struct Service {
 }
 
 /// Serves until SIGINT or SIGTERM.
-pub fn run(arguments: &Arguments) -> Result<()> {
+pub fn run(queue: u16, control: &Path, trace: Option<&Path>, pcap: Option<&Path>) -> Result<()> {
     let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
     signals.thread_block()?;
     let stop = SignalFd::new(&signals)?;
-    let queue = Queue::bind(arguments.queue).with_context(|| {
-        format!(
-            "cannot bind NFQUEUE {}, which must be free and needs CAP_NET_ADMIN",
-            arguments.queue
-        )
+    let queue = Queue::bind(queue).with_context(|| {
+        format!("cannot bind NFQUEUE {queue}, which must be free and needs CAP_NET_ADMIN")
     })?;
-    let (calls, bell) = listen(&arguments.control)?;
-    let (trace, pcap) = (arguments.trace.as_deref(), arguments.pcap.as_deref());
+    let (calls, bell) = listen(control)?;
     let mut service = Service {
         queue,
         inbox: Inbox::default(),

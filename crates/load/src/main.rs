@@ -1,25 +1,14 @@
 //! `pqdns-load` sends DNS queries and times them, and measures the links that they cross.
 
-mod clock;
-mod exchange;
-mod input;
-mod linkcheck;
-mod message;
-mod pellet;
-mod probe;
-mod replay;
-mod schedule;
-mod socket;
-
 use std::io;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-
-use crate::input::BadInput;
-use crate::socket::Stamps;
+use pqdns_load::input::BadInput;
+use pqdns_load::socket::Stamps;
+use pqdns_load::{linkcheck, probe, replay, schedule};
 
 /// Sends DNS queries and times them, and measures links.
 #[derive(Parser)]
@@ -73,15 +62,5 @@ fn main() -> ExitCode {
             eprintln!("pqdns-load: {error:#}");
             ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
         }
-    }
-}
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
     }
 }

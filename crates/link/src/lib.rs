@@ -1,0 +1,20 @@
+//! Links and a middlebox, for the packets of an NFQUEUE.
+//!
+//! [`emulator`] and the modules under it open no socket and read no clock; [`service`] connects
+//! them to the kernel.
+
+mod clock;
+mod config;
+pub mod dns;
+pub mod emulator;
+#[cfg(test)]
+mod fixtures;
+mod link;
+pub mod middlebox;
+mod moderation;
+mod nfqueue;
+pub mod packet;
+mod recent;
+mod recorder;
+pub mod service;
+pub mod trace;
