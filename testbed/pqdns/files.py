@@ -1,0 +1,76 @@
+"""Writes so that a full disk, or a kill, leaves nothing half-written in view."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+DRAFT_SUFFIX = ".draft"
+_DRAFTS = ".pqdns-draft-"
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A failed write names no file, and the user must know which disk is full."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+def write(file: Path, data: bytes) -> None:
+    """The file gets all of it, or stays as it was."""
+    draft = file.with_name(f".{os.urandom(6).hex()}{DRAFT_SUFFIX}")
+    try:
+        with naming(file):
+            draft.write_bytes(data)
+            with suppress(FileNotFoundError):
+                shutil.copymode(file, draft)
+            draft.replace(file)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def require_room(folder: Path) -> None:
+    with naming(folder), tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        file.write(b"\0")
+
+
+@contextmanager
+def locked(folder: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """The kernel lets go of a killed process's lock."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def drafts(parent: Path | None = None) -> Iterator[Path]:
+    """A temporary folder. One that a killed pqdns left in `parent` is removed first."""
+    parent = (parent or Path(tempfile.gettempdir())).absolute()
+    sweep(parent)
+    with ExitStack() as stack:
+        while True:
+            folder = Path(tempfile.mkdtemp(dir=parent, prefix=_DRAFTS))
+            # Another's sweep may come before the lock.
+            with suppress(FileNotFoundError):
+                stack.enter_context(locked(folder))
+                if folder.exists():
+                    break
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
+
+
+def sweep(parent: Path) -> None:
+    """Removes the `drafts` that nobody holds."""
+    for folder in parent.glob(f"{_DRAFTS}*"):
+        with suppress(OSError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            shutil.rmtree(folder)
