@@ -1,37 +1,64 @@
-"""How long a cell with cached zones takes to be ready, and whether cells side by side agree."""
+"""How long the ARRF study takes, and whether its cells agree side by side and alone."""
 
+import argparse
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
-from typing import Any
+
+from cost import measure
+
+from pqdns.analysis.result import result_of
+from pqdns.runs.reader import Run, open_run
+
+TARGET_SECONDS = 300
+TOLERANCE, TOLERANCE_MS = 0.02, 0.5
 
 
-def run(runs: str, *options: str) -> tuple[dict[str, Any], float]:
-    argv = [sys.executable, "-m", "pqdns", "run", "demo", "--runs", runs, "--json", *options]
-    began = time.monotonic()
-    done = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, check=True)
-    return json.loads(done.stdout), time.monotonic() - began
+def study(runs: str, *options: str) -> tuple[Run, float]:
+    argv = [sys.executable, "-m", "pqdns", "run", "arrf-study", "--runs", runs, "--json"]
+    cost = measure([*argv, *options])
+    return open_run(Path(json.loads(cost.output)["path"])), cost.seconds
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as runs:
-        run(runs, "--set", "rounds=1", "--set", "workload.queries=1")  # Fills the zone cache.
-        together, together_seconds = run(runs)
-        alone, alone_seconds = run(runs, "--jobs", "1")
-        trials = Path(alone["path"]).glob("cells/*/*/trial.json")
-        ready = [json.loads(file.read_text())["readySeconds"] for file in trials]
-    gaps = [
-        ours["latencyMs"]["p50"] - theirs["latencyMs"]["p50"]
-        for ours, theirs in zip(together["cells"], alone["cells"], strict=True)
-    ]
-    print(f"a cell is ready in {median(ready):.2f} s at the median, {max(ready):.2f} s at most")
-    print(f"the demo takes {together_seconds:.1f} s side by side, {alone_seconds:.1f} s one by one")
-    print(f"medians side by side, less those alone: {min(gaps):+.2f} to {max(gaps):+.2f} ms")
+def medians(run: Run) -> dict[str, float]:
+    return {cell.id: p50 for cell in result_of(run).cells if (p50 := cell.latency_ms.p50)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", help="keep the runs here")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        runs = options.runs or work
+        # Fills the zone cache.
+        study(runs, "--set=link=ideal", "--set=transport=tcp-fresh", "--set=workload.queries=1")
+        together, seconds = study(runs)
+        cells = result_of(together).cells
+        waited = sum((cell.latency_ms.mean or 0) * cell.answered for cell in cells) / 1000
+        print(f"{len(cells)} cells take {seconds:.0f} s (target: {TARGET_SECONDS} s)")
+        print(f"their queries back to back take {waited:.0f} s, {waited / seconds:.1f} times that")
+
+        alone, alone_seconds = study(runs, "--jobs=1")
+        ready = [trial.ready_seconds or 0 for [trial] in alone.trials.values()]
+        print(f"one cell at a time takes {alone_seconds:.0f} s")
+        print(f"a cell is ready in {median(ready):.2f} s at the median, {max(ready):.2f} s at most")
+        ours, theirs = medians(together), medians(alone)
+
+    # A cell with no delay runs alone in both.
+    gaps = {c: ours[c] - theirs[c] for c in ours if together.trials[c][0].side_by_side > 1}
+    beyond = [c for c in gaps if abs(gaps[c]) > max(TOLERANCE * theirs[c], TOLERANCE_MS)]
+    shares = sorted(gaps[cell] / theirs[cell] for cell in gaps)
+    print(
+        f"{len(gaps)} medians side by side, against those alone: {shares[0]:+.2%} to "
+        f"{shares[-1]:+.2%}, and {median(gaps.values()):+.2f} ms at the median"
+    )
+    print(f"{len(beyond)} differ by more than both {TOLERANCE:.0%} and {TOLERANCE_MS} ms")
+    for cell in beyond:
+        print(f"  {cell}: {ours[cell]:.2f} against {theirs[cell]:.2f} ms")
+    return int(seconds > TARGET_SECONDS or bool(beyond))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

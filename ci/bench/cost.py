@@ -1,0 +1,43 @@
+"""What a command costs, with every process that it waits for."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    #: The peak of its largest process.
+    megabytes: float
+    output: str
+
+
+def measure(argv: Sequence[str | Path], given: str = "", env: Mapping[str, str] = {}) -> Cost:
+    """Ends the benchmark if the command fails."""
+    with (
+        tempfile.TemporaryFile("w+") as stdin,
+        tempfile.TemporaryFile("w+") as stdout,
+        tempfile.TemporaryFile("w+") as stderr,
+    ):
+        stdin.write(given)
+        stdin.seek(0)
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            argv, stdin=stdin, stdout=stdout, stderr=stderr, env={**os.environ, **env}
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        stdout.seek(0)
+        stderr.seek(0)
+        if process.returncode:
+            command = " ".join(map(str, argv))
+            raise SystemExit(f"{stderr.read()[-2000:]}{command} exited {process.returncode}")
+        cpu = usage.ru_utime + usage.ru_stime
+        return Cost(seconds, cpu, usage.ru_maxrss * 1024 / 1e6, stdout.read())
