@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,9 @@ import numpy as np
 import polars as pl
 
 from pqdns.runs import layout
-from pqdns.runs.reader import open_run
+from pqdns.runs.reader import open_run, read_record
+from pqdns.runs.records import Trial
+from pqdns.runs.writer import save_record
 
 RUNS = 1_000
 ROWS = 1_000_000
@@ -54,6 +57,9 @@ def inflate(run: Path, rows: int, seed: int) -> None:
             startNs=pl.col("startNs") + pl.int_range(each) * 10**6,
             latencyMs=pl.col("latencyMs") * pl.Series(chance.lognormal(0, 0.5, each)),
         ).write_parquet(file)
+        trial = read_record(Trial, file.with_name(layout.TRIAL))
+        trial.checksums["queries"] = zlib.crc32(file.read_bytes())
+        save_record(file.with_name(layout.TRIAL), trial)
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import tempfile
 
 from aiohttp import web
 
+from pqdns.archive import MIB
 from pqdns.errors import BadInput
-from pqdns.runs.archive import MIB
 from pqdns.scenario.inputs import STORE, STORE_ID
 from pqdns_operator.config import Config
 from pqdns_operator.gates import GATES

@@ -4,9 +4,10 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
+from pqdns import archive
 from pqdns.errors import BadInput, Failure
 from pqdns.experiment.trial import seed_for
-from pqdns.runs import archive, layout
+from pqdns.runs import layout, transfer
 from pqdns.runs.reader import Run, open_run, read_record
 from pqdns.runs.records import Environment, Manifest, Trial
 from pqdns.runs.tables import TABLES
@@ -47,7 +48,7 @@ class Results:
     def inspect(self, packed: IO[bytes], draft: Path, cell: Cell, number: int) -> Trial:
         """Unpacks a report, and refuses one that would leave the run unreadable."""
         folder = layout.round_folder(draft, cell.id, number)
-        archive.unpack(packed, folder, archive.ROUND)
+        archive.unpack(packed, folder, transfer.ROUND)
         trial = read_record(Trial, folder / layout.TRIAL)
         if (trial.cell, trial.round, trial.seed) != (cell.id, number, seed_for(cell, number)):
             raise BadInput(f"this is not round {number} of {cell.id}, with its seed")

@@ -11,7 +11,7 @@ from pqdns.experiment.schedule import MAX_SIDE_BY_SIDE
 from pqdns.remote import resource, uploads
 from pqdns.remote.platform import Platform
 from pqdns.remote.resource import ExperimentStatus
-from pqdns.runs import archive, transfer, writer
+from pqdns.runs import transfer, writer
 from pqdns.runs.records import Trial
 from pqdns.scenario import keys
 from pqdns.scenario.load import from_document
@@ -97,6 +97,6 @@ def fetch(platform: Platform, run_id: str, runs: Path) -> Path:
         platform.download(run_id, packed)
         packed.seek(0)
         try:
-            return transfer.adopt(packed, runs, archive.RUN)
+            return transfer.adopt(packed, runs, transfer.RUN)
         except BadInput as error:
             raise Failure(f"could not fetch the run {run_id}: {error}") from None

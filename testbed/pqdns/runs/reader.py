@@ -4,6 +4,7 @@ import fcntl
 import io
 import json
 import os
+import zlib
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,8 @@ from typing import TypeVar
 import polars as pl
 from pydantic import ValidationError
 
-from pqdns.errors import BadInput, describe
+from pqdns import files
+from pqdns.errors import BadInput, describe, quoted
 from pqdns.runs import layout
 from pqdns.runs.records import FORMAT_VERSION, CellEntry, Manifest, Record, Trial
 from pqdns.runs.tables import REPLAY_TABLES, TABLES
@@ -52,7 +54,10 @@ class Run:
             if name not in _required(trial) and not file.exists():
                 continue
             try:
-                rows = pl.read_parquet(io.BytesIO(file.read_bytes()), columns=list(columns))
+                data = file.read_bytes()
+                if trial.checksums.get(name) not in (None, zlib.crc32(data)):
+                    raise Damaged(file, "it has changed since it was written")
+                rows = pl.read_parquet(io.BytesIO(data), columns=list(columns))
                 rows = rows.select(list(columns)).match_to_schema(pl.Schema(columns))
                 parts.append(rows.select(pl.lit(trial.round, pl.Int32).alias("round"), pl.all()))
             except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -94,36 +99,38 @@ def open_run(folder: Path) -> Run:
         manifest.state, manifest.reason = "failed", "pqdns was stopped before it finished"
     trials: dict[str, list[Trial]] = {}
     for cell in manifest.cells:
-        rounds = (layout.round_folder(folder, cell.id, n + 1) for n in range(manifest.rounds))
-        files = (round_folder / layout.TRIAL for round_folder in rounds)
-        trials[cell.id] = [
-            read_record(Trial, f) for f in files if manifest.state == "done" or f.exists()
-        ]
-        for trial in trials[cell.id]:
-            for name in _required(trial):
-                file = layout.table_file(layout.round_folder(folder, cell.id, trial.round), name)
-                if not file.is_file():
-                    raise Damaged(file, "missing")
+        trials[cell.id] = []
+        for number in range(1, manifest.rounds + 1):
+            file = layout.round_folder(folder, cell.id, number) / layout.TRIAL
+            if manifest.state == "done" or file.exists():
+                trials[cell.id].append(_whole_trial(file, cell.id, number))
     return Run(folder, manifest, trials)
 
 
+def _whole_trial(file: Path, cell: str, number: int) -> Trial:
+    trial = read_record(Trial, file)
+    # A round that was copied into another's place would be counted twice.
+    if (trial.cell, trial.round) != (cell, number):
+        raise Damaged(file, f"it is round {trial.round} of {quoted(trial.cell)}")
+    for name in _required(trial):
+        if not (table := layout.table_file(file.parent, name)).is_file():
+            raise Damaged(table, "missing")
+    return trial
+
+
 def _is_locked(folder: Path) -> bool:
-    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with files.locked(folder, fcntl.LOCK_SH | fcntl.LOCK_NB):
+            return False
     except BlockingIOError:
         return True
-    finally:
-        os.close(descriptor)
-    return False
 
 
 def read_record(kind: type[R], file: Path) -> R:
     try:
         data = json.loads(file.read_bytes())
-        version = data.get("formatVersion") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise BadInput(f"{file}: format version {version} needs a newer pqdns")
+        if kind is Manifest and isinstance(data, dict):
+            _require_known(data.get("formatVersion"), file)
         return kind.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
@@ -132,3 +139,13 @@ def read_record(kind: type[R], file: Path) -> R:
         raise Damaged(file, error.strerror or describe(error)) from None
     except (ValueError, RecursionError):
         raise Damaged(file, "not JSON") from None
+
+
+def _require_known(version: object, file: Path) -> None:
+    if not isinstance(version, int) or version < 1:
+        raise Damaged(file, f"formatVersion: {quoted(version)} is not a version")
+    if version > FORMAT_VERSION:
+        raise BadInput(
+            f"{file}: format version {version} needs a newer pqdns; "
+            f"this one reads up to version {FORMAT_VERSION}"
+        )

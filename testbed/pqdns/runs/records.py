@@ -152,6 +152,8 @@ class Trial(Record):
     sidecars: dict[str, dict[str, int]] = Field(default_factory=dict)
     network: dict[str, Any] = Field(default_factory=dict)
     replay: Replay | None = None
+    #: The CRC-32 of each table's file. Parquet has none, and would give a wrong bit as a number.
+    checksums: dict[str, int] = Field(default_factory=dict)
 
 
 class ZoneFacts(Record):

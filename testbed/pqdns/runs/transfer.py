@@ -1,24 +1,27 @@
 """A whole run as one .tar.gz, and back."""
 
 import tarfile
-import tempfile
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import IO
 
-from pqdns import archive
+from pqdns import archive, files
 from pqdns.errors import BadInput
 from pqdns.runs import layout, writer
 from pqdns.runs.reader import Run, open_run, read_record
 from pqdns.runs.records import Manifest
+
+#: How large a packed round may be, and a packed run.
+ROUND = archive.Limits(1024 * archive.MIB, 2_000)
+RUN = archive.Limits(65_536 * archive.MIB, 5_000_000)
 
 
 def pack(folder: Path, packed: IO[bytes]) -> None:
     """It unpacks to one folder, named as the run is."""
 
     def plain(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-        if member.name.endswith(".draft") or not (member.isdir() or member.isreg()):
+        if member.name.endswith(files.DRAFT_SUFFIX) or not (member.isdir() or member.isreg()):
             return None
         member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
         return member
@@ -34,8 +37,8 @@ def adopt(
     check: Callable[[Run], None] | None = None,
 ) -> Path:
     """Stores a packed run that passes `check`. It never replaces one that is there."""
-    with tempfile.TemporaryDirectory(dir=runs, prefix=".fetching-") as drafts:
-        draft = Path(drafts, "run")
+    with files.drafts(runs) as drafts:
+        draft = drafts / "run"
         draft.mkdir()
         archive.unpack(packed, draft, limits)
         found = [*draft.glob(layout.MANIFEST)] or [*draft.glob(f"*/{layout.MANIFEST}")]

@@ -1,10 +1,10 @@
 """Writes a run folder so that, however pqdns ends, what is finished stays readable."""
 
-import fcntl
 import io
 import os
 import re
 import shutil
+import zlib
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -13,10 +13,13 @@ from pathlib import Path
 
 import polars as pl
 
+from pqdns import files
 from pqdns.errors import BadInput, describe, quoted
 from pqdns.runs import layout
 from pqdns.runs.records import Manifest, Record, State, Trial
 
+#: Room for the last manifest, taken beforehand so that a full disk can still be its reason.
+_ROOM, _REASON_BYTES = f".room{files.DRAFT_SUFFIX}", 8192
 _ID = re.compile(r"\d{8}-\d{6}-[a-z0-9-]{1,60}")
 
 
@@ -28,7 +31,8 @@ class RunWriter:
 
     def keep_input(self, file: Path, name: str) -> None:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, self.folder / name)
+        with files.naming(self.folder / name):
+            shutil.copyfile(file, self.folder / name)
 
     def save_trial(self, trial: Trial, tables: Mapping[str, pl.DataFrame]) -> None:
         folder = layout.round_folder(self.folder, trial.cell, trial.round)
@@ -36,9 +40,15 @@ class RunWriter:
         for name, table in tables.items():
             # Through memory, so that a full disk is an OSError like any other.
             table.write_parquet(buffer := io.BytesIO())
-            layout.table_file(folder, name).write_bytes(buffer.getvalue())
+            files.write(layout.table_file(folder, name), buffer.getvalue())
+            trial.checksums[name] = zlib.crc32(buffer.getbuffer())
+        trial.reason = trial.reason and self.without_path(trial.reason)
         save_record(folder / layout.TRIAL, trial)
         self.note_trial(trial)
+
+    def without_path(self, reason: str) -> str:
+        """A run gets published, and should not say where it was kept."""
+        return reason.replace(f"{self.folder}/", "")
 
     def note_trial(self, trial: Trial) -> None:
         self._cells[trial.cell].measured_links[trial.round] = trial.measured_links
@@ -53,9 +63,11 @@ class RunWriter:
 
 
 def save_record(file: Path, record: Record) -> None:
-    draft = file.with_suffix(".draft")
-    draft.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    draft.replace(file)
+    files.write(file, _text(record))
+
+
+def _text(record: Record) -> bytes:
+    return record.model_dump_json(indent=1).encode() + b"\n"
 
 
 def prepare(runs: Path) -> None:
@@ -66,6 +78,7 @@ def prepare(runs: Path) -> None:
         raise BadInput(f"cannot keep runs in {runs}: {error.strerror}; use --runs DIR") from None
     if not os.access(runs, os.W_OK):
         raise BadInput(f"cannot keep runs in {runs}: it is not writable; use --runs DIR")
+    files.require_room(runs)
 
 
 def slug(name: str) -> str:
@@ -107,12 +120,8 @@ def create(runs: Path, manifest: Manifest, reserved: str | None = None) -> RunWr
 @contextmanager
 def holding(folder: Path) -> Iterator[None]:
     """Tells readers that the run goes on. Its state is left alone, so that it can be resumed."""
-    lock = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with files.locked(folder):
         yield
-    finally:
-        os.close(lock)
 
 
 @contextmanager
@@ -123,21 +132,37 @@ def recording(runs: Path, manifest: Manifest, reserved: str | None = None) -> It
     a reader knows that `running` no longer holds.
     """
     writer = _named(runs, manifest, reserved)
-    lock = os.open(writer.folder, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        writer.save_manifest()
-        yield writer
-        manifest.state = "done"
-    except KeyboardInterrupt:
-        manifest.state, manifest.reason = "cancelled", "it was interrupted"
-        raise
-    except Exception as error:
-        manifest.state, manifest.reason = "failed", describe(error)
-        raise
-    finally:
+    room = writer.folder / _ROOM
+    with holding(writer.folder):
         try:
-            manifest.finished = datetime.now(UTC)
+            files.write(room, bytes(len(_text(manifest)) + _REASON_BYTES))
             writer.save_manifest()
-        finally:
-            os.close(lock)
+        except BaseException:
+            shutil.rmtree(writer.folder, ignore_errors=True)
+            raise
+        try:
+            yield writer
+            writer.end("done")
+            room.unlink()
+        except KeyboardInterrupt:
+            _give_up(writer, "cancelled", "it was interrupted")
+            raise
+        except Exception as error:
+            _give_up(writer, "failed", describe(error))
+            raise
+
+
+def _give_up(writer: RunWriter, state: State, reason: str) -> None:
+    room = writer.folder / _ROOM
+    try:
+        writer.end(state, writer.without_path(reason))
+        room.unlink(missing_ok=True)
+    except OSError:
+        for cell in writer.manifest.cells:
+            # Each round's own file has them.
+            cell.measured_links.clear()
+        # Failing this too, a reader finds a run that was stopped, and the caller has the cause.
+        with suppress(OSError):
+            with room.open("r+b") as file:
+                file.truncate(file.write(_text(writer.manifest)))
+            room.replace(writer.folder / layout.MANIFEST)

@@ -17,7 +17,7 @@ from pqdns.metrics.series import key
 from pqdns.monitoring import finished
 from pqdns.monitoring.exposition import Exposition
 from pqdns.regression import history
-from pqdns.runs import archive, transfer
+from pqdns.runs import transfer
 from pqdns.runs.writer import RunWriter
 
 
@@ -138,4 +138,4 @@ def test_a_fetched_run_keeps_the_id_that_its_metrics_have(tmp_path):
     RunWriter(run.folder, run.manifest).save_manifest()
     transfer.pack(run.folder, packed := io.BytesIO())
     packed.seek(0)
-    assert transfer.adopt(packed, tmp_path, archive.RUN).name == run.manifest.id
+    assert transfer.adopt(packed, tmp_path, transfer.RUN).name == run.manifest.id

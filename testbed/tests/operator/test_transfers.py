@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from pretend_cluster import packed
 
 from harness import pqdns, scenario_file, zone_file
+from pqdns import archive
 from pqdns.errors import BadInput
 from pqdns.remote import uploads
-from pqdns.runs import archive
 from pqdns.scenario.load import from_document
 from pqdns.zones import store
 
