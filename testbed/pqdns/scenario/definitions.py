@@ -10,15 +10,9 @@ from pydantic import AfterValidator, Field
 from pqdns.algorithms import ALGORITHMS, MODELLED, OWN_NUMBERS, PLUGIN, Algorithm, Library
 from pqdns.scenario.base import WHOLE, Section
 from pqdns.scenario.inputs import BUILTIN, STORE, Reference
-from pqdns.scenario.units import SECOND, Duration
+from pqdns.scenario.units import SECOND, Duration, between
 
 FieldBytes = Annotated[int, Field(ge=16, le=65_000), WHOLE]
-
-
-def _at_most_a_second(nanoseconds: int) -> int:
-    if nanoseconds > SECOND:
-        raise ValueError("must be at most 1s")
-    return nanoseconds
 
 
 def _local(reference: str) -> str:
@@ -32,7 +26,7 @@ class Modelled(Section):
     """The DNSKEY's key field, from 16 to 65,000."""
     signature_bytes: FieldBytes
     """The RRSIG's signature field, likewise."""
-    verify_time: Annotated[Duration, AfterValidator(_at_most_a_second)]
+    verify_time: Annotated[Duration, between(0, SECOND)]
     """The CPU time that each verification takes, like `50us`, up to 1s."""
 
     def algorithm(self) -> Algorithm:

@@ -67,13 +67,17 @@ def assignments(
 ) -> dict[KeyPath, tuple[Any, KeyPath]]:
     """Each setting in a nested or dotted document: its path, value, and place as written."""
     found: dict[KeyPath, tuple[Any, KeyPath]] = {}
+    seen: set[KeyPath] = set()
     problems: list[Problem] = []
     for written, value in document.items():
         place = (*at, written)
         try:
             for path, entry in _assignments_under(model, written, value, place).items():
-                if path in found:
-                    raise ValueError(f"{dotted(path)} is set twice")
+                inner = [(*path, key) for key in entry[0]] if isinstance(entry[0], dict) else []
+                for taken in (path, *inner):
+                    if taken in seen:
+                        raise ValueError(f"{dotted(taken)} is set twice")
+                    seen.add(taken)
                 found[path] = entry
         except ValueError as error:
             problems.append(Problem(place, str(error)))
@@ -95,7 +99,8 @@ def _assignments_under(
             for index, item in enumerate(value)
         ]
     elif inner is not None and not holds(field, list) and isinstance(value, dict | None):
-        return {(*path, *p): e for p, e in assignments(inner, value or {}, place).items()}
+        if value or not _is_switch(field, inner):
+            return {(*path, *p): e for p, e in assignments(inner, value or {}, place).items()}
     elif value is None and field.default is not None:
         if not (holds(field, list) or holds(field, dict)):
             raise ValueError("has no value")
@@ -103,9 +108,17 @@ def _assignments_under(
     return {path: (value, place)}
 
 
+def _is_switch(field: FieldInfo, inner: type[BaseModel]) -> bool:
+    """A section such as `ramp`, which `{}` turns on and null turns off."""
+    return field.default is None and not any(f.is_required() for f in inner.model_fields.values())
+
+
 def nested(found: dict[KeyPath, tuple[Any, KeyPath]]) -> Document:
     document: Document = {}
     for path, (value, _) in found.items():
+        # Dotted keys may have begun this mapping.
+        if isinstance(begun := value_at(document, path), dict) and isinstance(value, dict | None):
+            value = begun | (value or {})
         document = with_value(document, path, value)
     return document
 

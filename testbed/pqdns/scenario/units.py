@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Annotated
 
-from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
 from pqdns.errors import quoted
 
@@ -75,6 +75,18 @@ def format_duration(nanoseconds: int) -> str:
         return "0ms"
     unit = next(u for u, size in _DURATIONS.items() if nanoseconds % size == 0)
     return f"{nanoseconds // _DURATIONS[unit]}{unit}"
+
+
+def between(least: int, most: int) -> AfterValidator:
+    """Bounds a `Duration`."""
+
+    def check(nanoseconds: int) -> int:
+        if not least <= nanoseconds <= most:
+            bounds = f"from {format_duration(least)} to" if least else "at most"
+            raise ValueError(f"must be {bounds} {format_duration(most)}")
+        return nanoseconds
+
+    return AfterValidator(check)
 
 
 def parse_ttl(value: object) -> int:

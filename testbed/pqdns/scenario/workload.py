@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from pqdns.errors import unknown
 from pqdns.scenario.base import NUMBER, WHOLE, Section, one_of
 from pqdns.scenario.inputs import Reference
-from pqdns.scenario.units import HOUR, MILLISECOND, SECOND, Duration
+from pqdns.scenario.units import HOUR, MILLISECOND, SECOND, Duration, between
 
 MAX_QUERIES = 100_000
 MAX_RATE = 1_000_000
@@ -32,13 +32,7 @@ def _record_type(text: str) -> str:
     return name
 
 
-def _at_most_an_hour(duration: int) -> int:
-    if not 100 * MILLISECOND <= duration <= HOUR:
-        raise ValueError("it must be from 100ms to 1h")
-    return duration
-
-
-Length = Annotated[Duration, AfterValidator(_at_most_an_hour)]
+Length = Annotated[Duration, between(100 * MILLISECOND, HOUR)]
 Rate = Annotated[float, Field(ge=1, le=MAX_RATE), NUMBER]
 
 
@@ -88,11 +82,11 @@ class Workload(Section):
     """Which kind of answer the probe's names get."""
     qtype: Annotated[str, AfterValidator(_record_type)] = "A"
     """The type that the probe asks for."""
-    timeout: Duration = 12 * SECOND
+    timeout: Annotated[Duration, between(MILLISECOND, 60 * SECOND)] = 12 * SECOND
     """How long the client waits for each try, from 1ms to 1m."""
     retries: Annotated[int, Field(ge=0, le=10), WHOLE] = 0
     """How often the client asks again after a timeout."""
-    interval: Duration = 0
+    interval: Annotated[Duration, between(0, HOUR)] = 0
     """The probe's pause between an answer and the next query, up to 1h."""
     traffic: Reference | None = None
     """A folder from `pqdns import`, `builtin:zipf` (the default) or `builtin:random-subdomains`."""
@@ -132,14 +126,6 @@ class Workload(Section):
         if isinstance(given, dict) and any(given.get(k) is not None for k in ("traffic", "ramp")):
             return {"kind": "replay"} | given
         return given
-
-    @model_validator(mode="after")
-    def _times_are_in_range(self) -> Self:
-        if not MILLISECOND <= self.timeout <= 60 * SECOND:
-            raise ValueError("timeout must be from 1ms to 1m")
-        if self.interval > HOUR:
-            raise ValueError("interval must be at most 1h")
-        return self
 
     @model_validator(mode="after")
     def _shotgun_can(self) -> Self:

@@ -127,3 +127,30 @@ def test_check_lists_the_whole_arrf_study():
     assert Counter(cell["settings"]["link"] for cell in cells) == dict.fromkeys(
         ["slow", "near", "far", "ideal"], 32
     )
+
+
+def test_an_empty_ramp_takes_the_defaults_and_a_null_one_is_none(tmp_path):
+    def starts(*sets, **keys):
+        cells = load(str(scenario_file(tmp_path, **keys)), sets).cells
+        return [(w.kind, w.ramp and w.ramp.start) for c in cells for w in [c.settings.workload]]
+
+    assert starts(workload={"ramp": {}}) == starts("workload.ramp={}") == [("replay", 100)]
+    assert starts("workload.ramp=null", workload={"ramp": {"start": 5}}) == [("probe", None)]
+    assert starts(matrix={"workload.ramp": [None, {}]}) == [("probe", None), ("replay", 100)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_dotted_key_and_its_section_add_up_in_either_order(order):
+    written = [
+        ("matrix.transport", ["udp", "arrf"]),
+        ("matrix", {"seed": [1, 2]}),
+        ("algorithmNumbers.falcon-512", 17),
+        ("algorithmNumbers", {"mayo-1": 19}),
+        ("workload.ramp.start", 5),
+        ("workload.ramp", {}),
+    ]
+    first, *others = cells_of(**dict(written[::order]))
+    assert len(others) == 3 and first.settings.workload.ramp.start == 5
+    assert first.settings.algorithm_numbers == {"falcon-512": 17, "mayo-1": 19}
+    with pytest.raises(BadInput, match=r"matrix\.seed is set twice"):
+        cells_of(**dict([*written, ("matrix.seed", [3])][::order]))
