@@ -1,10 +1,12 @@
 """Responses that a browser saves. What is in them came from users, so none is run as a page."""
 
 import threading
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 
 TYPES = {
     "json": ("json", "application/json"),
@@ -31,6 +33,7 @@ def headers(name: str) -> dict[str, str]:
     }
 
 
-def exported(text: str, stem: str, form: str) -> Response:
+def exported(text: str | Iterable[str], stem: str, form: str) -> Response:
     suffix, media = TYPES[form]
-    return Response(text, media_type=media, headers=headers(f"{stem}.{suffix}"))
+    kind = Response if isinstance(text, str) else StreamingResponse
+    return kind(text, media_type=media, headers=headers(f"{stem}.{suffix}"))

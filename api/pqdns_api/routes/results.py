@@ -1,9 +1,8 @@
 """A run's figures, reduced for plotting, and runs beside one another."""
 
-import io
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
@@ -11,7 +10,7 @@ from pqdns.analysis import comparison, sweeps
 from pqdns.analysis.distribution import Distribution, distribution
 from pqdns.analysis.result import result_of
 from pqdns.errors import BadInput
-from pqdns.report import documents, exports, spreadsheet, tables
+from pqdns.report import exports
 from pqdns.runs.reader import Run
 from pqdns_api import downloads
 from pqdns_api.config import LIMITS
@@ -71,15 +70,7 @@ def export_comparison(
     service: Served,
     run: RunIds,
     baseline: Baseline = None,
-    form: Annotated[Literal["csv", "markdown", "latex", "html"], Query(alias="format")] = "csv",
+    form: Annotated[exports.TableFormat, Query(alias="format")] = "csv",
 ) -> Response:
     compared = compare_runs(service, run, baseline)
-    table = tables.comparison(compared)
-    if form == "csv":
-        spreadsheet.write_comparison(out := io.StringIO(), compared)
-        text = out.getvalue()
-    elif form == "html":
-        text = documents.page(table.title, [], [table])
-    else:
-        text = (documents.markdown if form == "markdown" else documents.latex)(table)
-    return downloads.exported(text, "comparison", form)
+    return downloads.exported(exports.of_comparison(compared, form), "comparison", form)

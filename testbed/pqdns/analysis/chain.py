@@ -16,8 +16,8 @@ class ChainKey(Record):
     key_tag: int
     #: Whether the parent, or for the root the resolver, holds its digest.
     has_ds: bool
-    #: Null for an algorithm that this version does not have.
     modelled: bool
+    #: Null for an algorithm that this version does not have.
     public_key_bytes: int | None
     signature_bytes: int | None
 

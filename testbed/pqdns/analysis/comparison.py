@@ -40,13 +40,14 @@ def compare(runs: list[Run], baseline: str | None = None) -> Comparison:
     if baseline is None and (len(runs) == 1 or len(first) == 1):
         baseline = next((cell.id for cell in first.values() if cell.status == "ok"), None)
 
+    # Two scenarios may reach one cell by different axes, and so under different ids.
+    alike = {_key(resolved[0][cell]): cell for cell in reversed(first)}
     changes = []
     for index, result in enumerate(results):
         for cell in result.cells:
             ours = resolved[index][cell.id]
-            # Two scenarios may reach one cell by different axes, and so under different ids.
-            alike = (c for c in first if resolved[0][c] == ours)
-            base = first.get(baseline or (cell.id if cell.id in first else next(alike, "")))
+            twin = cell.id if cell.id in first else alike.get(_key(ours), "")
+            base = first.get(baseline or twin)
             if base is None or base is cell:
                 continue
             theirs = resolved[0][base.id]
@@ -61,8 +62,17 @@ def compare(runs: list[Run], baseline: str | None = None) -> Comparison:
 
 
 def _made_of(cell: CellEntry) -> dict[str, Any]:
-    """A user's zone is named for its content, so an edited file shows as a difference."""
-    return flatten(cell.resolved) | {f"zones.{v}.content": z.input for v, z in cell.zones.items()}
+    """With each input's content, so that a file edited under one name shows as a difference."""
+    content = {f"zones.{level}.content": zone.input for level, zone in cell.zones.items()}
+    content["workload.traffic.content"] = cell.traffic.digest[:16] if cell.traffic else None
+    content["plugin.content"] = cell.plugin_sha256 and cell.plugin_sha256[:16]
+    return flatten(cell.resolved) | content
+
+
+def _key(settings: dict[str, Any]) -> frozenset[tuple[str, Any]]:
+    """Equal for settings that do not differ. `200` is `200.0`, and an absent key a null one."""
+    given = ((key, value) for key, value in settings.items() if value is not None)
+    return frozenset((key, repr(v) if isinstance(v, list) else v) for key, v in given)
 
 
 def _change(

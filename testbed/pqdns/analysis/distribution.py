@@ -7,11 +7,13 @@ import numpy.typing as npt
 import polars as pl
 
 from pqdns.runs.reader import Run
-from pqdns.runs.records import Record
+from pqdns.runs.records import Record, Trial
 from pqdns.runs.tables import QUERIES
 
 #: This many are evenly spaced, for a CDF, and as many again crowd the tail, for a log scale.
 POINTS = 200
+#: This many errors among the times move the median by under three percentiles.
+MAX_ERROR_SHARE = 0.05
 #: The other columns take most of the time that reading a large table does.
 _FIGURES = QUERIES.keys() - {"query", "name", "qtype", "startNs", "rcode", "error"}
 
@@ -42,11 +44,20 @@ def outcomes(run: Run, cell: str, only: Container[str] = _FIGURES) -> pl.DataFra
     return pl.concat(parts, how="diagonal")
 
 
+def stand_for_answers(rows: pl.DataFrame, trials: list[Trial]) -> bool:
+    """Whether these `outcomes` do. DNS Shotgun times every reply, and an error can be quick."""
+    shots = [t.replay for t in trials if t.replay and t.replay.engine == "shotgun"]
+    timed = int(rows["answered"].sum())
+    return not shots or timed - sum(shot.answered for shot in shots) <= MAX_ERROR_SHARE * timed
+
+
 def distribution(run: Run, cell: str) -> Distribution:
     """A cell that failed a self-check has no curve."""
     if any(trial.status != "ok" for trial in run.trials[cell]):
         return of_times(np.empty(0), 0)
     rows = outcomes(run, cell, ("latencyMs", "answered"))
+    if not stand_for_answers(rows, run.trials[cell]):
+        return of_times(np.empty(0), 0)
     return of_times(rows["latencyMs"].filter(rows["answered"]).to_numpy(), len(rows))
 
 

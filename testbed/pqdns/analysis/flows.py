@@ -17,7 +17,7 @@ OUTBOUND = pl.col("src") == RESOLVER
 UPSTREAM = (pl.col("src") != "client") & (pl.col("dst") != "client")
 _FLAGS = pl.col("tcpFlags").fill_null("")
 _SYN = _FLAGS.str.contains("S", literal=True)
-#: As `wire.Packet.awaited`.
+#: `wire.Packet.awaited` for a whole table at once. A test holds the two alike.
 AWAITED = (
     ~OUTBOUND
     & (pl.col("protocol") != "other")

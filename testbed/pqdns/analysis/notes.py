@@ -6,6 +6,7 @@ from pqdns.algorithms import modelled_note
 from pqdns.analysis.load import Load, replays
 from pqdns.runs.records import CellEntry, Trial
 from pqdns.scenario.base import fold
+from pqdns.scenario.keys import spelling
 
 #: Past both of these, a query's wait for a core is enough to show in its time.
 BUSY_MS, BUSY_SHARE = 2.0, 0.05
@@ -22,7 +23,7 @@ def about_zones(cell: CellEntry, verified: dict[str, list[str]]) -> list[str]:
     if not cell.secure:
         notes.append("insecure as planned, so no answer is validated")
     keys = {level: {key["algorithm"] for key in zone.keys} for level, zone in cell.zones.items()}
-    named = fold(cell.settings.get("algorithm") or "")
+    named = fold(cell.settings.get(spelling("algorithm", list(cell.settings)) or "") or "")
     if named and (keys["sld"] or {"none"}) != {named}:
         notes.append(f"the sld is signed with {', '.join(sorted(keys['sld'])) or 'nothing'}")
     for level, used in verified.items():
@@ -64,11 +65,17 @@ def about_traffic(cell: CellEntry, trials: list[Trial], load: Load) -> list[str]
     return notes
 
 
-def about_shotgun(error_replies: int) -> list[str]:
+def about_shotgun(error_replies: int, timed: bool) -> list[str]:
     notes = ["DNS Shotgun times to the millisecond, and does not say which answers were validated"]
     if error_replies:
-        notes.append(f"its times include {error_replies:,} replies with an error, such as SERVFAIL")
+        errors = f"{error_replies:,} replies with an error, such as SERVFAIL"
+        withheld = f"it gives no times, since it cannot leave out {errors}; use kind: replay"
+        notes.append(f"its times include {errors}" if timed else withheld)
     return notes
+
+
+def about_rounds(finished: int, rounds: int) -> list[str]:
+    return [f"only {finished} of {rounds} rounds finished"] if finished < rounds else []
 
 
 def about_machine(cpu_wait_ms: float | None, mean_ms: float | None) -> list[str]:

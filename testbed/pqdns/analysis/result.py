@@ -1,5 +1,6 @@
 """A run's figures: the result JSON, and the source of every table and plot."""
 
+from collections import Counter
 from datetime import datetime
 from statistics import median
 from typing import Any
@@ -8,7 +9,7 @@ import polars as pl
 from pydantic import Field
 
 from pqdns.analysis import notes, usage
-from pqdns.analysis.distribution import outcomes
+from pqdns.analysis.distribution import outcomes, stand_for_answers
 from pqdns.analysis.load import Load, load_of, ratio, replays
 from pqdns.analysis.statistics import Interval, median_interval, percentile
 from pqdns.runs.reader import Run
@@ -109,25 +110,21 @@ def result_of(run: Run) -> Result:
         description=manifest.description,
         created=manifest.created,
         rounds=manifest.rounds,
-        cells=[
-            cell_result(cell, run.trials[cell.id], outcomes(run, cell.id))
-            for cell in manifest.cells
-            if run.trials[cell.id]
-        ],
+        cells=[_cell_result(run, cell) for cell in manifest.cells if run.trials[cell.id]],
         unfinished=[cell.id for cell in manifest.cells if not run.trials[cell.id]],
     )
 
 
-def cell_result(cell: CellEntry, trials: list[Trial], queries: pl.DataFrame) -> CellResult:
+def _cell_result(run: Run, cell: CellEntry) -> CellResult:
+    trials, queries = run.trials[cell.id], outcomes(run, cell.id)
     worst = max(trials, key=lambda trial: BY_SEVERITY.index(trial.status))
     answered, replayed = queries.filter("answered"), replays(trials)
     by_shotgun = cell.resolved["workload"]["kind"] == "shotgun"
     # Its times cover every reply, whatever the RCODE.
     good = sum(r.answered for r in replayed) if by_shotgun else len(answered)
-    drops: dict[str, int] = {}
+    drops: Counter[str] = Counter()
     for trial in trials:
-        for rule, count in trial.network.get("middlebox", {}).items():
-            drops[rule] = drops.get(rule, 0) + count
+        drops.update(trial.network.get("middlebox", {}))
     by_zone = {
         level: sorted({name for trial in trials for name in trial.verified.get(level, ())})
         for level in cell.zones
@@ -148,25 +145,25 @@ def cell_result(cell: CellEntry, trials: list[Trial], queries: pl.DataFrame) -> 
         modelled=cell.modelled,
         answer_bytes=worst.answer_bytes,
         middlebox_drops={r: n for r, n in drops.items() if r in cell.resolved["middlebox"]["drop"]},
-        notes=[],
+        notes=notes.about_zones(cell, by_zone),
     )
     # A figure from a cell that failed a self-check would look as good as any other.
     if result.status == "ok":
-        result.round_medians_ms = _round_medians(answered)
-        result.latency_ms = _latency(answered["latencyMs"], result.round_medians_ms)
+        if timed := stand_for_answers(queries, trials):
+            result.round_medians_ms = _round_medians(answered)
+            result.latency_ms = _latency(answered["latencyMs"], result.round_medians_ms)
         result.upstream = _of_replays(replayed) if replayed else _upstream(queries, trials)
         result.load = load_of(trials) if replayed else None
         waits = [trial.cpu_wait_ms for trial in trials if trial.cpu_wait_ms is not None]
         result.cpu_wait_ms = _rounded(sum(waits) / len(queries)) if waits else None
         result.cpu_ms_per_query = usage.cpu_ms_per_query(trials, len(queries))
         result.peak_resident_bytes = usage.peak_resident_bytes(trials)
-    result.notes = notes.about_zones(cell, by_zone)
-    if result.status == "ok":
         result.notes += notes.about_queries(trials)
         result.notes += notes.about_traffic(cell, trials, result.load) if result.load else []
-        result.notes += notes.about_shotgun(len(answered) - good) if by_shotgun else []
+        result.notes += notes.about_shotgun(len(answered) - good, timed) if by_shotgun else []
         result.notes += notes.about_machine(result.cpu_wait_ms, result.latency_ms.mean)
-        result.notes = list(dict.fromkeys(result.notes))
+    result.notes += notes.about_rounds(len(trials), run.manifest.rounds)
+    result.notes = list(dict.fromkeys(result.notes))
     result.published = _beside(cell.published, result) if cell.published else None
     return result
 

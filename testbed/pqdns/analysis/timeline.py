@@ -41,7 +41,7 @@ def timeline(run: Run, cell: str, number: int) -> Timeline | None:
     if trial is None or trial.status != "ok" or trial.replay is None:
         return None
     queries, exchanges, counters, resources = (
-        run.table(name, cell).filter(round=number)
+        run.of_round(cell, number).table(name, cell)
         for name in ("queries", "exchanges", "timeline", "resources")
     )
     replay = trial.replay

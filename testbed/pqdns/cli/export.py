@@ -55,7 +55,6 @@ def export(
     from pqdns.runs.reader import find, open_run
 
     stored = open_run(find(reference, runs))
-    # Whole before it is written, so that a damaged run does not cost an earlier export.
     if form is not Format.shotgun:
         name = cast(exports.Format, form.value)
         deliver(exports.export(stored, name, rows.value, kind.value), output)

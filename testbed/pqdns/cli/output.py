@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2))
 
 
-def deliver(text: str, output: Path | None) -> None:
+def deliver(text: str | Iterable[str], output: Path | None) -> None:
+    pieces = [text] if isinstance(text, str) else text
     if output is None:
-        sys.stdout.write(text)
+        sys.stdout.writelines(pieces)
         return
     try:
-        output.write_text(text, encoding="utf-8")
+        with output.open("w", encoding="utf-8") as file:
+            file.writelines(pieces)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise BadInput(f"cannot write {output}: {error.strerror}") from None
 

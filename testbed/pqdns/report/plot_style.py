@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from pqdns.analysis.notes import BUSY
 from pqdns.analysis.result import CellResult
-from pqdns.report.tables import label
+from pqdns.report.tables import failures, label
 from pqdns.transports import TRANSPORTS
 
 # Okabe and Ito's palette.
@@ -77,7 +77,4 @@ def caveats(cell: CellResult) -> list[str]:
 
 
 def trouble(cell: CellResult) -> str:
-    failed = (
-        [f"{cell.failed} of {cell.queries} failed"] if cell.status == "ok" and cell.failed else []
-    )
-    return ", ".join(failed + caveats(cell))
+    return ", ".join(filter(None, [failures(cell), *caveats(cell)]))

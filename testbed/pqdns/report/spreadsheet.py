@@ -1,16 +1,58 @@
-"""CSV, with every figure unrounded and no text that a spreadsheet would run as a formula."""
+"""CSV, with figures as the JSON has them, and no text that a spreadsheet would run as a formula."""
 
 import csv
-from collections.abc import Iterable
-from typing import Any, TextIO
+import io
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-from pqdns.analysis.comparison import Comparison
-from pqdns.analysis.load import Load
+from pqdns.analysis.comparison import Change, Comparison
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import axes
 from pqdns.report.tables import label
 from pqdns.runs.reader import Run
 from pqdns.runs.tables import TABLES
+
+_ROWS_AT_ONCE = 10_000
+
+_FIGURES: dict[str, Callable[[CellResult], Any]] = {
+    "queries": lambda c: c.queries,
+    "answered": lambda c: c.answered,
+    "validated": lambda c: c.validated,
+    "failed": lambda c: c.failed,
+    "rounds": lambda c: c.rounds,
+    "meanMs": lambda c: c.latency_ms.mean,
+    "p50Ms": lambda c: c.latency_ms.p50,
+    "p95Ms": lambda c: c.latency_ms.p95,
+    "p99Ms": lambda c: c.latency_ms.p99,
+    "ci95LowMs": lambda c: c.latency_ms.ci95 and c.latency_ms.ci95[0],
+    "ci95HighMs": lambda c: c.latency_ms.ci95 and c.latency_ms.ci95[1],
+    "bytesPerQuery": lambda c: c.upstream.bytes_per_query,
+    "packetsPerQuery": lambda c: c.upstream.packets_per_query,
+    "roundTrips": lambda c: c.upstream.round_trips,
+    "tcpShare": lambda c: c.upstream.tcp_share,
+    "middleboxDrops": lambda c: sum(c.middlebox_drops.values()) if c.middlebox_drops else None,
+    "resolverCpuMsPerQuery": lambda c: c.cpu_ms_per_query.get("resolver"),
+    "queriesPerSecond": lambda c: c.load and c.load.queries_per_second,
+    "cacheHitRatio": lambda c: c.load and c.load.cache_hit_ratio,
+    "validationsPerQuery": lambda c: c.load and c.load.validations_per_query,
+    "tcpConnections": lambda c: c.load and c.load.tcp_connections,
+    "highestRate": lambda c: c.load and c.load.ramp and c.load.ramp.highest_rate,
+    "saturated": lambda c: c.load and c.load.ramp and c.load.ramp.saturated,
+    "publishedMeanMs": lambda c: c.published and c.published.mean_ms,
+    "publishedBytesPerQuery": lambda c: c.published and c.published.bytes_per_query,
+    "publishedRoundTrips": lambda c: c.published and c.published.round_trips,
+    "verified": lambda c: " ".join(c.verified),
+    "reason": lambda c: c.reason,
+    "notes": lambda c: "; ".join(c.notes),
+}
+_CHANGE: dict[str, Callable[[Change], Any]] = {
+    "baselineRun": lambda c: c.baseline_run,
+    "baselineCell": lambda c: c.baseline_cell,
+    "differenceMs": lambda c: c.difference_ms,
+    "ratio": lambda c: c.ratio,
+    "differenceCi95LowMs": lambda c: c.ci95 and c.ci95[0],
+    "differenceCi95HighMs": lambda c: c.ci95 and c.ci95[1],
+}
 
 
 def _inert(value: Any) -> Any:
@@ -18,8 +60,14 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def write(out: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+def text(rows: Iterable[Iterable[Any]]) -> str:
+    out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return out.getvalue()
+
+
+def _identity_headers(names: list[str]) -> list[str]:
+    return ["cell", *names, "status", "modelled"]
 
 
 def _identity(cell: CellResult, names: list[str]) -> list[str | None]:
@@ -28,79 +76,41 @@ def _identity(cell: CellResult, names: list[str]) -> list[str | None]:
     return [cell.id, *written, cell.status, " ".join(cell.modelled)]
 
 
-_FIGURES = [
-    "queries",
-    "answered",
-    "validated",
-    "failed",
-    "rounds",
-    "meanMs",
-    "p50Ms",
-    "p95Ms",
-    "p99Ms",
-    "ci95LowMs",
-    "ci95HighMs",
-    "bytesPerQuery",
-    "packetsPerQuery",
-    "roundTrips",
-    "tcpShare",
-    "middleboxDrops",
-    "resolverCpuMsPerQuery",
-    "queriesPerSecond",
-    "cacheHitRatio",
-    "validationsPerQuery",
-    "tcpConnections",
-    "highestRate",
-    "publishedMeanMs",
-    "publishedBytesPerQuery",
-    "publishedRoundTrips",
-    "verified",
-    "reason",
-    "notes",
-]
-
-
 def _figures(cell: CellResult) -> list[Any]:
-    latency, upstream, theirs = cell.latency_ms, cell.upstream, cell.published
-    load = cell.load or Load()
-    return [
-        *(cell.queries, cell.answered, cell.validated, cell.failed, cell.rounds),
-        *(latency.mean, latency.p50, latency.p95, latency.p99, *(latency.ci95 or (None, None))),
-        *(upstream.bytes_per_query, upstream.packets_per_query),
-        *(upstream.round_trips, upstream.tcp_share),
-        sum(cell.middlebox_drops.values()) if cell.middlebox_drops else None,
-        *(cell.cpu_ms_per_query.get("resolver"), load.queries_per_second, load.cache_hit_ratio),
-        *(load.validations_per_query, load.tcp_connections, load.ramp and load.ramp.highest_rate),
-        *((theirs.mean_ms, theirs.bytes_per_query, theirs.round_trips) if theirs else [None] * 3),
-        *(" ".join(cell.verified), cell.reason, "; ".join(cell.notes)),
-    ]
+    return [read(cell) for read in _FIGURES.values()]
 
 
-def write_cells(out: TextIO, result: Result) -> None:
+def of_cells(result: Result) -> str:
     names = axes(result.cells)
-    write(out, [["cell", *names, "status", "modelled", *_FIGURES]])
-    write(out, (_identity(cell, names) + _figures(cell) for cell in result.cells))
+    rows = (_identity(cell, names) + _figures(cell) for cell in result.cells)
+    return text([[*_identity_headers(names), *_FIGURES], *rows])
 
 
-def write_comparison(out: TextIO, compared: Comparison) -> None:
+def of_comparison(compared: Comparison) -> str:
     names = axes([cell for run in compared.runs for cell in run.cells])
-    against = ["baselineRun", "baselineCell", "differenceMs", "ratio"]
-    interval = ["differenceCi95LowMs", "differenceCi95HighMs"]
-    write(out, [["run", "cell", *names, "status", *against, *interval, *_FIGURES]])
+    rows: list[list[Any]] = [["run", *_identity_headers(names), *_CHANGE, *_FIGURES]]
     changes = {(change.run, change.cell): change for change in compared.changes}
     for run in compared.runs:
         for cell in run.cells:
-            change: list[Any] = [None] * (len(against) + len(interval))
-            if c := changes.get((run.id, cell.id)):
-                change = [c.baseline_run, c.baseline_cell, c.difference_ms, c.ratio]
-                change += c.ci95 or (None, None)
-            write(out, [[run.id, *_identity(cell, names), *change, *_figures(cell)]])
+            change = changes.get((run.id, cell.id))
+            against = (change and read(change) for read in _CHANGE.values())
+            rows.append([run.id, *_identity(cell, names), *against, *_figures(cell)])
+    return text(rows)
 
 
-def write_rows(out: TextIO, run: Run, result: Result, table: str) -> None:
-    """Each row carries its cell's marks: an invalid or modelled cell's rows look like others."""
+def of_rows(run: Run, result: Result, table: str) -> Iterator[str]:
+    """In pieces. Each row has its cell's marks: an invalid or modelled cell's look like others."""
     names = axes(result.cells)
-    write(out, [["cell", *names, "status", "modelled", "round", *TABLES[table]]])
-    for cell in result.cells:
-        identity = _identity(cell, names)
-        write(out, ([*identity, *row] for row in run.table(table, cell.id).iter_rows()))
+    rounds = [(c, run.of_round(c.id, t.round)) for c in result.cells for t in run.trials[c.id]]
+    # Damage must show before the first piece, or it would leave half an export.
+    for cell, own in rounds:
+        own.table(table, cell.id)
+
+    def pieces() -> Iterator[str]:
+        yield text([[*_identity_headers(names), "round", *TABLES[table]]])
+        for cell, own in rounds:
+            identity = _identity(cell, names)
+            for rows in own.table(table, cell.id).iter_slices(_ROWS_AT_ONCE):
+                yield text([*identity, *row] for row in rows.iter_rows())
+
+    return pieces()

@@ -24,7 +24,7 @@ class Table:
     rows: list[list[str]] = field(default_factory=list)
     statuses: list[Status] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    _footnotes: list[str] = field(default_factory=list)
+    _footnotes: dict[str, str] = field(default_factory=dict)
 
     def left_aligned(self) -> list[bool]:
         return [n < self.text_columns or h == "note" for n, h in enumerate(self.headers)]
@@ -35,9 +35,9 @@ class Table:
 
     def footnote(self, text: str) -> str:
         if text not in self._footnotes:
-            self._footnotes.append(text)
-            self.notes.append(f"[{len(self._footnotes)}] {text}")
-        return f"[{self._footnotes.index(text) + 1}]"
+            self._footnotes[text] = f"[{len(self._footnotes) + 1}]"
+            self.notes.append(f"{self._footnotes[text]} {text}")
+        return self._footnotes[text]
 
 
 def label(value: Any) -> str:
@@ -49,6 +49,16 @@ def label(value: Any) -> str:
 
 def number(value: float | None, spec: str) -> str:
     return MISSING if value is None else format(value, spec)
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    """Never rounds a few to none, or most to all."""
+    least, spec = 0.01 / 10**digits, f".{digits}%"
+    if share is not None and 0 < share < least:
+        return f"<{least:{spec}}"
+    if share is not None and 1 - least < share < 1:
+        return f">{1 - least:{spec}}"
+    return number(share, spec)
 
 
 def _ms(value: float | None, sign: str = "") -> str:
@@ -83,7 +93,7 @@ _SPREAD: list[Column] = [
 _UPSTREAM: list[Column] = [
     ("round trips", lambda c: number(c.upstream.round_trips, "g")),
     ("bytes/query", lambda c: number(c.upstream.bytes_per_query, ",.0f")),
-    ("TCP", lambda c: number(c.upstream.tcp_share, ".0%")),
+    ("TCP", lambda c: percent(c.upstream.tcp_share, 0)),
     (
         "middlebox drops",
         lambda c: str(sum(c.middlebox_drops.values())) if c.middlebox_drops else MISSING,
@@ -102,9 +112,14 @@ def _names(cell: CellResult, names: list[str]) -> list[str]:
     return [label(cell.settings.get(name)) for name in names] or [cell.id]
 
 
-def _remark(table: Table, cell: CellResult) -> str:
+def failures(cell: CellResult) -> str:
+    """For a view with no column of them."""
+    return f"{cell.failed} of {cell.queries} failed" if cell.status == "ok" and cell.failed else ""
+
+
+def _remark(table: Table, cell: CellResult, *more: str | None) -> str:
     words = ["modelled"] * bool(cell.modelled)
-    marks = [table.footnote(text) for text in [cell.reason, *cell.notes] if text]
+    marks = [table.footnote(text) for text in [cell.reason, *cell.notes, *more] if text]
     return " ".join([cell.status.upper()] * (cell.status != "ok") + words + marks)
 
 
@@ -125,11 +140,7 @@ def results(result: Result) -> Table:
     table = Table(result.name, [*left, *(header for header, _ in columns), "note"], len(left))
     for cell in result.cells:
         figures = [show(cell) for _, show in columns]
-        table.rows.append([*_names(cell, names), *figures, _remark(table, cell)])
-        if cell.rounds < result.rounds:
-            short = table.footnote(f"only {cell.rounds} of {result.rounds} rounds finished")
-            table.rows[-1][-1] = f"{table.rows[-1][-1]} {short}".strip()
-        table.statuses.append(cell.status)
+        table.add(*_names(cell, names), *figures, _remark(table, cell), status=cell.status)
     table.notes.append(
         "Times cover answered queries. Round trips, bytes and TCP are between resolver and servers."
     )
@@ -160,12 +171,10 @@ def published(result: Result) -> Table | None:
             our, their, gap = (getattr(side, key) for side in (ours, theirs, theirs.difference))
             if their is None:
                 continue
-            remark = [_remark(table, cell), table.footnote(theirs.note) if theirs.note else ""]
+            remark = _remark(table, cell, failures(cell), theirs.note)
             figures = [number(our, spec), number(their, spec), number(gap, "+z" + spec)]
             share = number(None if gap is None else gap / their, "+z.1%")
-            row = [*_names(cell, names), figure, *figures, share, " ".join(remark).strip()]
-            table.rows.append(row)
-            table.statuses.append(cell.status)
+            table.add(*_names(cell, names), figure, *figures, share, remark, status=cell.status)
     return drop_empty_columns(table, len(headers) - 1)
 
 
@@ -182,18 +191,20 @@ def load(result: Result) -> Table | None:
     names = axes(result.cells)
     left = names or ["cell"]
     headers = ["queries/s", "highest rate", "cache hits", "validations/query", "TCP connections"]
-    table = Table("Load", [*left, *headers, "resolver CPU ms/query", "resolver MB"], len(left))
+    headers += ["resolver CPU ms/query", "resolver MB", "note"]
+    table = Table("Load", [*left, *headers], len(left))
     for cell, figures in pairs:
         memory = cell.peak_resident_bytes.get("resolver")
         table.add(
             *_names(cell, names),
             MISSING if figures.ramp else number(figures.queries_per_second, ",.0f"),
             _highest_rate(figures.ramp),
-            number(figures.cache_hit_ratio, ".1%"),
+            percent(figures.cache_hit_ratio),
             number(figures.validations_per_query, ".2f"),
             number(figures.tcp_connections, ",.0f"),
             number(cell.cpu_ms_per_query.get("resolver"), ".3f"),
             number(memory and memory / 1e6, ",.0f"),
+            _remark(table, cell, failures(cell)),
         )
     if any(figures.ramp for _, figures in pairs):
         table.notes.append(
@@ -227,9 +238,8 @@ def comparison(compared: Comparison) -> Table:
             figures = [_ms(change.difference_ms, "+"), _interval(change.ci95, "+")]
             figures.append(number(change.ratio, ".2f"))
         row = _names(cell, names) + [str(n + 1)] * several + [show(cell) for _, show in columns]
-        remark = [_remark(table, cell), _other_settings(table, change) if several else ""]
-        table.rows.append([*row, *figures, " ".join(remark).strip()])
-        table.statuses.append(cell.status)
+        remark = _remark(table, cell, _other_settings(change) if change and several else None)
+        table.add(*row, *figures, remark, status=cell.status)
     for n, run in enumerate(compared.runs, 1):
         state = "" if run.state == "done" else f" ({run.state})"
         table.notes.append(f"Run {n}: {run.id}{state}")
@@ -241,8 +251,6 @@ def comparison(compared: Comparison) -> Table:
     return drop_empty_columns(table, len(left) + len(columns) + 2)
 
 
-def _other_settings(table: Table, change: Change | None) -> str:
-    if change is None or not change.settings:
-        return ""
+def _other_settings(change: Change) -> str:
     parts = (f"{k} is {label(new)}, not {label(old)}" for k, (old, new) in change.settings.items())
-    return table.footnote("; ".join(parts))
+    return "; ".join(parts)

@@ -6,9 +6,9 @@ from pqdns.algorithms import Algorithm, modelled_note
 from pqdns.report.tables import Table, number
 from pqdns.runs.records import Record
 from pqdns.scenario.definitions import Definitions
-from pqdns.studies.choice import Progress, silent
 from pqdns.studies.document import Document, Plot
 from pqdns.zones import signer
+from pqdns.zones.signer import Progress, silent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,17 +1,12 @@
 """Which algorithms a study covers."""
 
-from collections.abc import Callable
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from pqdns.algorithms import ALGORITHMS, Algorithm
 from pqdns.scenario.base import LISTED, choose, fold
-from pqdns.scenario.definitions import Definitions
-from pqdns.zones.signer import OnProgress
-
-#: Names a stage of the work, and is then told how far that is.
-Progress = Callable[[str], OnProgress]
+from pqdns.scenario.definitions import Definitions, undefined
 
 ALL = "all"
 #: The classical ones in wide use, and the smallest members of each post-quantum family.
@@ -21,13 +16,14 @@ USUAL = (
 )
 
 
-def silent(_stage: str) -> OnProgress:
-    return lambda _done, _total: None
-
-
 class Choice(Definitions):
     algorithm: Annotated[list[str], LISTED, Field(max_length=100)] = Field(default=[])
     """Names, or `all`. By default the usual classical ones and the smallest of each family."""
+
+    def named(self, name: str) -> Algorithm:
+        if name not in (known := self.algorithms()):
+            raise ValueError(undefined(name))
+        return known[name]
 
     def chosen(self) -> list[Algorithm]:
         known = self.algorithms()

@@ -1,6 +1,5 @@
 """What a study shows, and the formats that it is exported in."""
 
-import io
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -56,8 +55,7 @@ def export(result: BaseModel, document: Document, form: Format) -> str:
         case "csv":
             columns = list(dict.fromkeys(key for row in document.rows for key in row))
             values = ([row.get(key) for key in columns] for row in document.rows)
-            spreadsheet.write(text := io.StringIO(), [columns, *values])
-            return text.getvalue()
+            return spreadsheet.text([columns, *values])
         case "markdown":
             title, *paragraphs = map(
                 documents.markdown_text, [document.title, *document.paragraphs]

@@ -11,8 +11,7 @@ from pqdns.experiment import runner
 from pqdns.runs.reader import Run, open_run
 from pqdns.runs.records import Trial
 from pqdns.scenario.matrix import Cell, Scenario
-from pqdns.studies.choice import Progress
-from pqdns.zones.signer import OnProgress
+from pqdns.zones.signer import OnProgress, Progress
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Calls the signer program."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pqdns import jobs, native
@@ -11,9 +11,15 @@ from pqdns.zones.definitions import definition
 
 Job = jobs.Job
 OnProgress = jobs.OnProgress
+#: Names a stage of the work, and is then told how far that is.
+Progress = Callable[[str], OnProgress]
 
 HOUR = 3600
 DAY = 24 * HOUR
+
+
+def silent(_stage: str) -> OnProgress:
+    return lambda _done, _total: None
 
 
 def key_jobs(

@@ -1,7 +1,12 @@
+from itertools import product
+
+import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pqdns.analysis.flows import AWAITED
 from pqdns.analysis.wire import Packet, exchanges_of, round_trips
+from pqdns.runs.tables import PACKETS
 
 DELAY = 10
 
@@ -121,3 +126,14 @@ def test_round_trips_are_the_flights_however_many_packets_each_has(flights):
     ]
     assert round_trips(packets, until=10_000) == len(flights)
     assert [count for _, _, count in grouped(packets, [0])] == [2 * w for _, w in flights]
+
+
+def test_one_packet_and_a_table_of_them_agree_on_what_is_awaited():
+    ends = [("sld", "resolver"), ("resolver", "sld")]
+    kinds = product(ends, ["udp", "tcp", "other"], [None, 0, 9], [None, 0, 2], [None, "A", "SA"])
+    trace = [
+        Packet(0, 1, *end, 60, protocol, payload=payload, fragment=fragment, tcp_flags=flags)
+        for end, protocol, payload, fragment, flags in kinds
+    ]
+    table = pl.DataFrame(list(map(tuple, trace)), PACKETS, orient="row")
+    assert table.select(AWAITED).to_series().to_list() == [packet.awaited for packet in trace]

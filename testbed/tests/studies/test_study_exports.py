@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from matplotlib.figure import Figure
 
+from harness import pqdns
 from pqdns.cli.study_output import Format, Outputs
 from pqdns.errors import BadInput
 from pqdns.report.tables import Table
@@ -47,3 +48,8 @@ def test_a_file_that_cannot_be_written_is_refused_before_the_study(tmp_path, nam
     (tmp_path / "folder.html").mkdir()
     with pytest.raises(BadInput, match=name):
         Outputs.of(None, [tmp_path / name], False)
+
+
+@pytest.mark.parametrize("command", [["sizes", "--double-with"], ["report", "--current"]])
+def test_the_other_algorithm_must_be_defined_too(command):
+    assert "needs a `modelled` section" in pqdns(*command, "modelled", status=2).stderr

@@ -6,20 +6,11 @@ from pydantic import AfterValidator, Field, model_validator
 
 from pqdns.scenario.base import LISTED, WHOLE, one_of
 from pqdns.scenario.inputs import Reference
-from pqdns.scenario.units import HOUR, MILLISECOND, SECOND, Duration, format_duration
+from pqdns.scenario.units import HOUR, MILLISECOND, SECOND, Duration, between
 from pqdns.scenario.zones import DENIALS, KEY_LAYOUTS, absolute_name
 from pqdns.studies.choice import Choice
 
 PARTS = ("rates", "zone", "resolver")
-
-
-def _between(least: int, most: int) -> AfterValidator:
-    def check(nanoseconds: int) -> int:
-        if not least <= nanoseconds <= most:
-            raise ValueError(f"must be from {format_duration(least)} to {format_duration(most)}")
-        return nanoseconds
-
-    return AfterValidator(check)
 
 
 class Options(Choice):
@@ -29,7 +20,7 @@ class Options(Choice):
     """The rates of single operations, a whole zone, and validation in the resolver."""
     rounds: Annotated[int, Field(ge=1, le=100), WHOLE] = 3
     """Repeats of everything, interleaved, on new processes. Two or more give intervals."""
-    time: Annotated[Duration, _between(MILLISECOND, 60 * SECOND)] = 250 * MILLISECOND
+    time: Annotated[Duration, between(MILLISECOND, 60 * SECOND)] = 250 * MILLISECOND
     """The CPU time for each operation's rate, in each round."""
     zone: Reference | None = None
     """Your zone file, signed or not. By default a generated one with 1,000 delegations."""
@@ -41,7 +32,7 @@ class Options(Choice):
     """NSEC3 has no salt, no extra iterations and no opt-out."""
     threads: Annotated[int, Field(ge=1, le=256), WHOLE] | None = None
     """That sign and verify the zone. By default one a core."""
-    limit: Annotated[Duration, _between(MILLISECOND, 24 * HOUR)] = 60 * SECOND
+    limit: Annotated[Duration, between(MILLISECOND, 24 * HOUR)] = 60 * SECOND
     """For the zone, for each algorithm. Slower ones get fewer rounds, or only an estimate."""
     queries: Annotated[int, Field(ge=1, le=100_000), WHOLE] = 200
     """Through the resolver, for each algorithm in each round."""

@@ -13,8 +13,8 @@ from pqdns.scenario.load import from_document
 from pqdns.scenario.matrix import Scenario
 from pqdns.scenario.units import MICROSECOND, MILLISECOND
 from pqdns.studies.bench.options import Options
-from pqdns.studies.choice import Progress
 from pqdns.studies.passing_run import passing_run
+from pqdns.zones.signer import Progress
 
 
 class Added(Record):

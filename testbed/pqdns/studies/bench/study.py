@@ -8,8 +8,8 @@ from pqdns.studies.bench.options import Options
 from pqdns.studies.bench.resolver import ResolverCost
 from pqdns.studies.bench.zone import WholeZone
 from pqdns.studies.bench_rates import Rates, rates
-from pqdns.studies.choice import Progress, silent
 from pqdns.zones import signer
+from pqdns.zones.signer import Progress, silent
 
 #: A rate is cheap to sample, so it gets this many processes a round, and a narrower interval.
 TURNS = 5

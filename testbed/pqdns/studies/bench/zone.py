@@ -16,10 +16,9 @@ from pqdns.scenario.units import SECOND
 from pqdns.scenario.zones import keyset_of
 from pqdns.studies.bench.options import Options
 from pqdns.studies.bench_rates import rates
-from pqdns.studies.choice import Progress
 from pqdns.zones import generated, signer
 from pqdns.zones.definitions import definitions
-from pqdns.zones.signer import Job
+from pqdns.zones.signer import Job, Progress
 
 DELEGATIONS = 1000
 #: A model signs at no cost, so it counts the signatures that any algorithm will have to make.

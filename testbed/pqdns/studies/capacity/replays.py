@@ -117,4 +117,5 @@ def to_fit(reference: str, ids: list[str]) -> Replays:
 
 def setup(cell: CellEntry) -> dict[str, Any]:
     kept = {key: value for key, value in cell.resolved.items() if key not in _LOAD_KEYS}
-    return kept | {"traffic": cell.traffic and cell.traffic.source}
+    # Imported traffic's copy is named for its content. Generated traffic has only its kind.
+    return kept | {"traffic": cell.traffic and (cell.traffic.input or cell.traffic.source)}

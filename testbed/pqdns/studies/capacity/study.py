@@ -14,7 +14,7 @@ from pqdns.studies.capacity.model import Model
 from pqdns.studies.capacity.options import Options
 from pqdns.studies.capacity.replays import Replays
 from pqdns.studies.capacity.results import Capacity, Checked, Fit, National, Need, Step
-from pqdns.studies.choice import Progress, silent
+from pqdns.zones.signer import Progress, silent
 
 _SHARES = (0, 0.01, 0.02, 0.03, 0.06, 0.1, 0.25, 0.5, 0.75, 1)
 _SEED = 1

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from pqdns.report.tables import Table, number
+from pqdns.report.tables import Table, number, percent
 from pqdns.studies.capacity.fit import SIGNIFICANCE, STAGES
 from pqdns.studies.capacity.model import KSK_SHARE, NAMES
 from pqdns.studies.capacity.results import Capacity, Fit, Need
@@ -41,7 +41,7 @@ def view(result: Capacity) -> Document:
     paragraphs = [
         f"Modelled: {result.validations_per_second:,.2f} validations a second at "
         f"{result.queries_per_second:,.2f} outgoing queries a second, with {signed}, so that "
-        f"{result.signed_response_share:.1%} of responses have signatures.",
+        f"{percent(result.signed_response_share)} of responses have signatures.",
         f"This is Hageman's model (2015), with {source}. It counts verification alone: a "
         "resolver's other work, and the TCP that large answers bring, come on top.",
     ]
@@ -91,8 +91,9 @@ def _needs(result: Capacity) -> Table:
         f"The tipping point is the outgoing queries a second at which validation fills {cores}.",
         "The national resolver is a model carried far past its data. Its clients send "
         f"{national.client_queries_per_second:,.0f} queries a second, its cache answers "
-        f"{national.cache_hit_ratio:.0%}, and each miss causes {national.outgoing_per_miss:.2g} "
-        f"outgoing. That gives {national.validations_per_second:,.0f} validations a second."
+        f"{percent(national.cache_hit_ratio)}, and each miss causes "
+        f"{significant(national.outgoing_per_miss)} outgoing. That gives "
+        f"{national.validations_per_second:,.0f} validations a second."
         + " A short replay's cache is nearly empty, so expect far fewer."
         * bool(result.fit),
         *[LIBRARY_RATES] * any(need.source == "library" for need in result.algorithms),

@@ -8,11 +8,11 @@ from pqdns.analysis.result import CellResult, result_of
 from pqdns.scenario.load import from_document
 from pqdns.scenario.matrix import Scenario
 from pqdns.scenario.zones import Level
-from pqdns.studies.choice import Progress
 from pqdns.studies.passing_run import passing_run
 from pqdns.studies.report.options import Options
 from pqdns.zones import names
 from pqdns.zones.outline import Outline
+from pqdns.zones.signer import Progress
 
 #: The zones above and below, so that only the operator's own choice shows.
 OTHER_ZONES = "ecdsa-p256"

@@ -8,7 +8,6 @@ from pqdns.scenario.units import MILLISECOND
 from pqdns.studies import sizes
 from pqdns.studies.bench_rates import Rates, rates
 from pqdns.studies.capacity.model import PEAK_QUERIES, PROFILES
-from pqdns.studies.choice import Progress, silent
 from pqdns.studies.report import lookups
 from pqdns.studies.report.options import Options
 from pqdns.studies.report.results import Cost, Report, Verdict, Wait
@@ -17,12 +16,13 @@ from pqdns.studies.sizes.results import Row
 from pqdns.studies.sizes.study import measured
 from pqdns.zones import outline
 from pqdns.zones.cache import ZoneCache, default_folder
+from pqdns.zones.signer import Progress, silent
 
 PROFILE = "ams"
 
 
 def measure(options: Options, progress: Progress = silent) -> Report:
-    current = options.algorithms()[options.current]
+    current = options.named(options.current)
     algorithms = list(dict.fromkeys([current, *options.chosen()]))
     asked = options.model_dump(include=set(Inputs.model_fields)) | {
         "algorithm": [algorithm.name for algorithm in algorithms],

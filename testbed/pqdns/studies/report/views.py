@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pqdns.analysis.notes import BUSY
-from pqdns.report.tables import MISSING, Table, drop_empty_columns, number
+from pqdns.report.tables import MISSING, Table, drop_empty_columns, number, percent
 from pqdns.studies.capacity.model import PEAK_QUERIES
 from pqdns.studies.capacity.views import LIBRARY_RATES
 from pqdns.studies.document import Document, Plot
@@ -13,7 +13,7 @@ from pqdns.studies.report.lookups import OTHER_ZONES
 from pqdns.studies.report.results import Report, Verdict, Wait
 from pqdns.studies.report.study import PROFILE
 from pqdns.studies.sizes.results import INITIAL_WINDOW, MAX_MESSAGE, SAFE_UDP, Row
-from pqdns.studies.sizes.views import percent, scope, size_table, zone_name
+from pqdns.studies.sizes.views import scope, size_table, zone_name
 from pqdns.text import significant
 
 if TYPE_CHECKING:

@@ -53,3 +53,8 @@ class Options(Inputs):
         Field(default=[])
     )
     """Up to 20 more answers to measure, each as `NAME TYPE`."""
+
+    @model_validator(mode="after")
+    def _other_exists(self) -> Self:
+        self.named(self.double_with)
+        return self

@@ -10,7 +10,6 @@ from pqdns.errors import BadInput, Failure
 from pqdns.plan.questions import Question
 from pqdns.runs import environment
 from pqdns.scenario.inputs import zone_file
-from pqdns.studies.choice import Progress, silent
 from pqdns.studies.sizes import knotd, questions
 from pqdns.studies.sizes.anatomy import Anatomy, Signing, is_too_large, is_truncated
 from pqdns.studies.sizes.options import Options
@@ -27,6 +26,7 @@ from pqdns.studies.sizes.survey import Survey, shares, signed, survey
 from pqdns.studies.sizes.traffic import Asked
 from pqdns.zones import names, outline
 from pqdns.zones.cache import ZoneCache, default_folder
+from pqdns.zones.signer import Progress, silent
 
 EXAMPLE_ZONE = "builtin:shapes"
 #: A compression pointer reaches no further, so past this a name may be written out in full.
@@ -58,7 +58,7 @@ def measured(options: Options, progress: Progress) -> Measured:
     if options.traffic:
         traffic = Asked.of(options.traffic, zone.origin if options.zone else None)
     others = [*own.questions, *(traffic.population.questions if traffic and options.zone else ())]
-    other = options.algorithms()[options.double_with]
+    other = options.named(options.double_with)
     variants = _variants(options, other)
 
     async def work() -> tuple[list[Survey], list[Row]]:

@@ -11,7 +11,6 @@ from pqdns.plan.cell import Plan, Planner
 from pqdns.scenario.load import from_document
 from pqdns.scenario.units import SECOND
 from pqdns.scenario.workload import Workload
-from pqdns.studies.choice import Progress
 from pqdns.studies.sizes import knotd, questions
 from pqdns.studies.sizes.anatomy import Anatomy
 from pqdns.studies.sizes.questions import Population
@@ -19,6 +18,7 @@ from pqdns.studies.sizes.results import TrafficCoverage
 from pqdns.studies.sizes.survey import FAST, Survey
 from pqdns.traffic.inputs import traffic_of
 from pqdns.zones import names
+from pqdns.zones.signer import Progress
 
 _SERVER = "sld"
 

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
-from pqdns.report.tables import MISSING, Table, number
+from pqdns.report.tables import MISSING, Table, number, percent
 from pqdns.studies.document import Document, Plot
 from pqdns.studies.sizes.questions import SHAPES
 from pqdns.studies.sizes.results import (
@@ -41,13 +41,6 @@ def marked(answer: Answer | None) -> str:
         return f"over {MAX_MESSAGE:,}"
     trimmed = "~" if answer.exceeds and not answer.truncated else ""
     return f"{trimmed}{_MARKS[answer.exceeds]}{answer.bytes:,}"
-
-
-def percent(share: float) -> str:
-    """Never rounds a few to none, or most to all."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
 
 
 def setup(sizes: Sizes, row: Row) -> str:
