@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from pydantic import Field
@@ -14,6 +13,7 @@ from pqdns.runs.records import Check, Record
 from pqdns.runs.tables import Columns
 from pqdns.scenario.units import MILLISECOND
 from pqdns.scenario.workload import Workload
+from pqdns.traffic import schedule
 
 ROWS: Columns = {
     "query": pl.Int32,
@@ -64,7 +64,7 @@ def planned(
     for_shotgun: Path | None = None,
 ) -> Planned:
     """What `replay` would send. `for_shotgun` is where to write those queries as a pellet."""
-    job = _job(pellet, workload, seed, rate, duration, skip)
+    job = schedule.timed(pellet, workload, seed, rate, duration, skip)
     job["output"] = for_shotgun and str(for_shotgun)
     return Planned.model_validate(jobs.call(native.LOAD, "schedule", job))
 
@@ -86,7 +86,7 @@ async def replay(
     `rate` and `duration` override the workload's. With a rate, `skip` is how many queries into
     the traffic to begin.
     """
-    job = _job(pellet, workload, seed, rate, duration, skip) | {
+    job = schedule.timed(pellet, workload, seed, rate, duration, skip) | {
         "server": server,
         "timeoutNs": workload.timeout,
         "retries": workload.retries,
@@ -125,17 +125,3 @@ def schedule_check(rows: pl.DataFrame) -> Check:
         passed=median <= MEDIAN_SLACK and tail <= TAIL_SLACK and not overloaded,
         detail=detail,
     )
-
-
-def _job(
-    pellet: Path, workload: Workload, seed: int, rate: float | None, duration: int | None, skip: int
-) -> dict[str, Any]:
-    timing = {
-        "speed": workload.speed,
-        "copies": workload.copies,
-        "rate": rate or workload.rate,
-        "durationNs": duration or workload.duration,
-        "skip": skip,
-        "seed": seed,
-    }
-    return {"pellet": str(pellet.absolute()), "timing": timing}

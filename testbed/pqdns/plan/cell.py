@@ -1,7 +1,7 @@
 """A cell's plan: all that its nodes and its self-checks need to know."""
 
 import os
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +18,14 @@ from pqdns.plan.trust import Trust, chain_of_trust
 from pqdns.scenario.matrix import Cell
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS, Level
+from pqdns.traffic import schedule
+from pqdns.traffic.folder import Traffic
 from pqdns.traffic.inputs import traffic_of
 from pqdns.transports import KNOTD_MAX_UDP_SIZE, TRANSPORTS
 from pqdns.zones import outline, signer
 from pqdns.zones.cache import ZoneCache, default_folder
 from pqdns.zones.outline import Outline
-from pqdns.zones.signer import OnProgress
+from pqdns.zones.signer import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -71,19 +73,17 @@ class Plan:
         return [Question(name, qtype) for name, qtype in steps]
 
 
-def _silent(_what: str) -> OnProgress:
-    return lambda _done, _total: None
-
-
 class Planner:
-    """Plans the cells of one scenario, reading each zone file once."""
+    """Plans the cells of one scenario, reading each zone file and each traffic once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._cache = ZoneCache(default_folder())
         self._outlines: dict[tuple[Path, str | None], Outline] = {}
+        self._traffic: dict[tuple[object, ...], Traffic] = {}
         self._captured: dict[str, Captured] = {}
         self._cuts: dict[tuple[object, ...], list[Cut]] = {}
+        self._schedules: set[tuple[str, int]] = set()
         self._tried: set[Algorithm] = set()
 
     def warnings(self) -> list[str]:
@@ -97,18 +97,35 @@ class Planner:
 
     def check(self, cell: Cell) -> tuple[Hierarchy, list[Question]]:
         """Everything that can be wrong with the input, short of signing it."""
+        fitted, workload = self._fit(cell), cell.settings.workload
+        replay = (workload.model_dump_json(), cell.settings.seed)
+        if workload.replays and replay not in self._schedules:
+            with about("workload"):
+                schedule.check(self._traffic_of(cell.settings).pellet, workload, cell.settings.seed)
+            self._schedules.add(replay)
+        return fitted
+
+    def _fit(self, cell: Cell) -> tuple[Hierarchy, list[Question]]:
         own = set(cell.settings.algorithms().values()) - self._tried
         signer.try_plugins(own)
         self._tried |= own
         zones = hierarchy.build(cell.settings, self._folder, self._read, self._cache)
-        self._forest(cell.settings, zones)
+        if cell.settings.workload.replays:
+            self._cut_traffic(cell.settings, zones)
         return zones, questions(cell.settings, zones)
 
-    def _forest(self, settings: Settings, zones: Hierarchy) -> Forest | None:
-        if not settings.workload.replays:
-            return None
+    def _traffic_of(self, settings: Settings) -> Traffic:
+        """Kept, since a traffic's digest takes a pass over all of it."""
+        source = (settings.workload.traffic, settings.workload.generated, settings.seed)
+        if source not in self._traffic:
+            self._traffic[source] = traffic_of(settings.workload, settings.seed, self._folder)
+        return self._traffic[source]
+
+    def _cut_traffic(
+        self, settings: Settings, zones: Hierarchy
+    ) -> tuple[Traffic, Captured, list[Cut]]:
         with about("workload.traffic"):
-            traffic = traffic_of(settings.workload, settings.seed, self._folder)
+            traffic = self._traffic_of(settings)
             if traffic.digest not in self._captured:
                 self._captured[traffic.digest] = captured.read(traffic)
             records = self._captured[traffic.digest]
@@ -116,18 +133,20 @@ class Planner:
             key = (traffic.digest, *(zones.zones[level].file for level in LEVELS), *sorted(own))
             if key not in self._cuts:
                 self._cuts[key] = cuts.cut(records, zones, own)
-        return Forest.plant(settings, zones, traffic, records, self._cuts[key])
+        return traffic, records, self._cuts[key]
 
     def plan(
         self,
         cell: Cell,
-        progress: Callable[[str], OnProgress] = _silent,
+        progress: Progress = silent,
         levels: Container[str] = LEVELS,
     ) -> Plan:
         """Zones outside `levels` get their keys but an empty body, for whoever serves none."""
-        zones, asked = self.check(cell)
-        forest = self._forest(cell.settings, zones)
-        signer = ForestSigner(forest, cell.settings, self._cache) if forest else None
+        zones, asked = self._fit(cell)
+        forest = signer = None
+        if cell.settings.workload.replays:
+            forest = Forest.plant(cell.settings, zones, *self._cut_traffic(cell.settings, zones))
+            signer = ForestSigner(forest, cell.settings, self._cache)
         signed = signing.sign(cell.settings, zones, self._cache, progress, levels, signer)
         trust, shotgun = chain_of_trust(cell.settings), self.shotgun(cell)
         return Plan(cell, zones, signed, trust, asked, forest, signer, shotgun)

@@ -1,7 +1,7 @@
 """Signs the hierarchy. Address records wait until the nodes know where their peers are."""
 
 import os
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS, Level
 from pqdns.zones import generated, names
 from pqdns.zones.cache import ZoneCache, validity
-from pqdns.zones.signer import Job, OnProgress, key_jobs
+from pqdns.zones.signer import Job, Progress, key_jobs
 
 _ADDRESS_TYPE = {"v4": "A", "v6": "AAAA"}
 _PLACEHOLDER = {"v4": "192.0.2.53", "v6": "2001:db8::53"}
@@ -54,7 +54,7 @@ def sign(
     settings: Settings,
     hierarchy: Hierarchy,
     cache: ZoneCache,
-    progress: Callable[[str], OnProgress],
+    progress: Progress,
     levels: Container[str] = LEVELS,
     forest: ForestSigner | None = None,
 ) -> dict[Level, SignedZone]:
@@ -74,7 +74,7 @@ def _sign_zone(
     child: SignedZone | None,
     forest: ForestSigner | None,
     cache: ZoneCache,
-    progress: Callable[[str], OnProgress] | None,
+    progress: Progress | None,
 ) -> SignedZone:
     """Without `progress`, the body is left empty."""
     zone, outline = settings.zones.at(level), hierarchy.zones[level]
