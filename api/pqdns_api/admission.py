@@ -4,6 +4,7 @@ import re
 
 from pqdns.errors import BadInput
 from pqdns.plan.cell import Planner
+from pqdns.plan.hierarchy import Hierarchy
 from pqdns.scenario import keys
 from pqdns.scenario.inputs import BUILTIN, stored_file
 from pqdns.scenario.matrix import Cell, Scenario, expand
@@ -33,22 +34,22 @@ def admit(written: keys.Document) -> Scenario:
     return scenario
 
 
-def check_inputs(scenario: Scenario) -> list[str]:
-    """Returns warnings. Traffic is read when the run starts, since that can take minutes."""
-    planner = Planner(scenario.folder)
+def check_inputs(scenario: Scenario) -> tuple[dict[str, Hierarchy], list[str]]:
+    """Each probe's zones, and warnings. Traffic can take minutes to read, so the run does."""
+    planner, zones = Planner(scenario.folder), {}
     for cell in scenario.cells:
         try:
             if cell.settings.workload.replays:
                 _check_traffic(cell)
             else:
-                planner.check(cell)
+                zones[cell.id], _ = planner.check(cell)
         except Problems:
             raise
         except BadInput as error:
             about = _ABOUT_KEY.fullmatch(str(error))
             path, message = (tuple(about[1].split(".")), about[2]) if about else ((), str(error))
             raise Problems([Problem(path, message)]) from None
-    return planner.warnings()
+    return zones, planner.warnings()
 
 
 def _check_traffic(cell: Cell) -> None:

@@ -92,13 +92,13 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _check(value: Any, depth: int) -> None:
     """What is taken can be stored as JSON, and read again as YAML."""
-    if depth > MAX_DEPTH:
-        raise RecursionError
     if isinstance(value, str):
         value.encode()
     elif isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{value} is not a number that JSON has")
     elif isinstance(value, dict | list):
+        if depth >= MAX_DEPTH:
+            raise RecursionError
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check(item, depth + 1)
 

@@ -18,6 +18,7 @@ from pqdns_operator.config import VARIABLE as OPERATOR_VARIABLE
 from pqdns_operator.config import from_environment
 
 TOKEN_VARIABLE = "PQDNS_TOKEN"
+METRICS_TOKEN_VARIABLE = "PQDNS_METRICS_TOKEN"
 MIN_TOKEN = 16
 
 Backend = Literal["local", "kubernetes"]
@@ -48,12 +49,26 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def _making(variable: str) -> str:
+    return f"run: export {variable}=$(openssl rand -hex 24)"
+
+
+def _take_token(variable: str) -> SecretStr | None:
+    """Out of the environment, so that no program of a run inherits it."""
+    token = os.environ.pop(variable, "").strip()
+    if token and not (len(token) >= MIN_TOKEN and token.isascii() and token.isprintable()):
+        raise BadInput(f"a token is at least {MIN_TOKEN} ASCII characters; {_making(variable)}")
+    return SecretStr(token) if token else None
+
+
 class Config(Record):
     runs: Path
     host: str = "127.0.0.1"
     port: int = 0
     backend: Backend = "local"
     token: SecretStr | None = None
+    #: Opens /metrics alone, so that a Prometheus cannot start runs.
+    metrics_token: SecretStr | None = None
     dashboard: Path = native.PACKAGED / "dashboard"
     #: How many cells the cluster's operator runs at once.
     parallelism: int = 3
@@ -63,17 +78,14 @@ class Config(Record):
 
     @classmethod
     def of(cls, options: str) -> Self:
-        """Takes the token out of the environment, so that no program of a run inherits it."""
         config = cls.model_validate_json(options)
         config.runs = config.runs.absolute()
-        token = os.environ.pop(TOKEN_VARIABLE, "").strip()
-        make = f"export {TOKEN_VARIABLE}=$(openssl rand -hex 24)"
-        if token and not (len(token) >= MIN_TOKEN and token.isascii() and token.isprintable()):
-            raise BadInput(f"a token is at least {MIN_TOKEN} ASCII characters; run: {make}")
-        if not token and not is_loopback(config.host):
+        config.token = _take_token(TOKEN_VARIABLE)
+        config.metrics_token = _take_token(METRICS_TOKEN_VARIABLE)
+        if not config.token and not is_loopback(config.host):
             raise BadInput(
                 f"the service starts network workloads, so on {config.host} it needs a token; "
-                f"run: {make}"
+                + _making(TOKEN_VARIABLE)
             )
         if config.backend == "kubernetes":
             if OPERATOR_VARIABLE not in os.environ:
@@ -85,7 +97,6 @@ class Config(Record):
         config.grafana_url = (config.grafana_url or "").strip().rstrip("/") or None
         if config.grafana_url and not re.fullmatch(r"(?i)https?://[^\s?#]+", config.grafana_url):
             raise BadInput("--grafana-url must be an address such as http://localhost:3000")
-        config.token = SecretStr(token) if token else None
         return config
 
     @property

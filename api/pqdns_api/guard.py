@@ -48,6 +48,7 @@ class Guard:
         self._app = app
         self._loopback = is_loopback(config.host)
         self._token = config.token.get_secret_value() if config.token else None
+        self._metrics_token = config.metrics_token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -80,7 +81,10 @@ class Guard:
         if self._token is None or path == SESSION_PATH:
             return None
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and matches(bearer.strip(), self._token):
+        tokens = [self._token]
+        if path == "/metrics" and self._metrics_token:
+            tokens.append(self._metrics_token.get_secret_value())
+        if scheme.lower() == "bearer" and any(matches(bearer.strip(), token) for token in tokens):
             return None
         if matches(request.cookies.get(COOKIE, ""), session_of(self._token)):
             return None

@@ -6,7 +6,6 @@ from pqdns.experiment.duration import expected_seconds
 from pqdns.runs import environment
 from pqdns.scenario.keys import Document
 from pqdns.scenario.matrix import Scenario
-from pqdns.scenario.units import SECOND
 from pqdns_api.admission import admit, check_inputs
 from pqdns_api.jobs import RUN, Job, PlannedCell
 from pqdns_api.service import Service
@@ -14,11 +13,7 @@ from pqdns_api.service import Service
 
 def job_of(scenario: Scenario, service: Service) -> Job:
     config, study = service.config, scenario.study
-    lengths = {
-        upload.reference: upload.traffic.duration_ns / SECOND
-        for upload in service.uploads.all()
-        if upload.traffic
-    }
+    imported = service.uploads.traffic()
     at_once = min(config.parallelism, study.kubernetes.parallelism or config.parallelism)
     cluster = at_once if config.backend == "kubernetes" else None
     return Job(
@@ -30,7 +25,7 @@ def job_of(scenario: Scenario, service: Service) -> Job:
         request=scenario.document,
         rounds=study.rounds,
         cells=[PlannedCell(id=cell.id, settings=cell.labels) for cell in scenario.cells],
-        expected_seconds=round(expected_seconds(scenario, environment.cores(), lengths, cluster)),
+        expected_seconds=round(expected_seconds(scenario, environment.cores(), imported, cluster)),
     )
 
 

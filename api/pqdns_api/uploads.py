@@ -52,6 +52,9 @@ class Uploads:
                 found.append(self._about(file.name))
         return sorted(found, key=lambda upload: upload.created, reverse=True)
 
+    def traffic(self) -> dict[str, Summary]:
+        return {upload.reference: upload.traffic for upload in self.all() if upload.traffic}
+
     def _about(self, store_id: str) -> Upload:
         try:
             return Upload.model_validate_json((self._folder / f"{store_id}.json").read_bytes())

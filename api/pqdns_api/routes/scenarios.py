@@ -9,6 +9,8 @@ from pydantic import Field
 
 from pqdns.algorithms import ALGORITHMS
 from pqdns.errors import BadInput
+from pqdns.experiment.duration import signing_seconds
+from pqdns.runs import environment
 from pqdns.runs.records import Record
 from pqdns.scenario import keys
 from pqdns.scenario.inputs import BUILTIN, SHIPPED, shipped_scenarios
@@ -87,6 +89,8 @@ class Verdict(Record):
     rounds: int | None = None
     #: With its zones already signed, and no query timing out.
     expected_seconds: float | None = None
+    #: What signing adds to that, unless an earlier run has left its zones in the cache.
+    signing_seconds: float | None = None
     commands: Commands | None = None
 
 
@@ -145,13 +149,15 @@ def check_scenario(service: Served, draft: DocumentBody) -> Verdict:
         lines |= {path: lines[place] for path, (_, place) in found.items() if place in lines}
         verdict.scenario = keys.nested(found)
         scenario = admit(written)
-        verdict.warnings = check_inputs(scenario)
+        zones, verdict.warnings = check_inputs(scenario)
     except BadInput as error:
         verdict.problems = _located(error, reader.lines)
         return verdict
     job = launch.job_of(scenario, service)
     verdict.cells, verdict.rounds = job.cells, job.rounds
     verdict.expected_seconds = job.expected_seconds
+    imported = service.uploads.traffic()
+    verdict.signing_seconds = round(signing_seconds(scenario, environment.cores(), imported, zones))
     verdict.commands = commands_of(scenario, service.config)
     return verdict
 

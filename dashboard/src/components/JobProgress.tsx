@@ -33,7 +33,7 @@ export function JobProgress({ progress, cancel, error, children }: Props) {
         <span role="status">{stage(progress)}</span>
         <span className="muted">
           {elapsed != null && ` · ${duration(elapsed)} so far`}
-          {expected != null && ` · about ${duration(expected)} in all`}
+          {expected != null && ` · about ${duration(expected)} once its zones are signed`}
         </span>
       </p>
       <progress aria-label="The whole" value={progress.share ?? undefined} />

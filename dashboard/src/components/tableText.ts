@@ -23,10 +23,12 @@ const LATEX: Record<string, string> = {
   "–": "--",
   "×": "$\\times$",
   "→": "$\\to$",
+  "≥": "$\\geq$",
+  "`": "\\textasciigrave{}",
 };
 
 const escaped = (text: string) =>
-  text.replace(/\s+/g, " ").replace(/[\\~^<>|[*–×→&%$#_{}]/g, (c) => LATEX[c] ?? `\\${c}`);
+  text.replace(/\s+/g, " ").replace(/[\\~^<>|[*–×→≥`&%$#_{}]/g, (c) => LATEX[c] ?? `\\${c}`);
 
 export function latex(title: string, rows: string[][], numeric: boolean[], notes: string[]) {
   const [head, ...body] = rows.map((row) => `${row.map(escaped).join(" & ")} \\\\`);

@@ -94,7 +94,7 @@ export function Editor({ start, choices }: { start: string; choices: Choices }) 
 }
 
 function Forecast({ verdict }: { verdict: Verdict }) {
-  const { problems, warnings, cells, rounds, expectedSeconds: seconds } = verdict;
+  const { problems, warnings, cells, rounds, expectedSeconds: seconds, signingSeconds } = verdict;
   if (problems.length) {
     return problems.map((problem, n) => (
       <p key={n} className="notice bad">
@@ -114,7 +114,9 @@ function Forecast({ verdict }: { verdict: Verdict }) {
         ]}
       />
       <p className="notes">
-        Signing a zone for the first time, and queries that time out, add to it.
+        {!!signingSeconds &&
+          `Signing adds about ${duration(signingSeconds)}, unless an earlier run has cached these zones. `}
+        Queries that time out add to it.
       </p>
       {warnings.map((warning) => (
         <p key={warning} className="notice warn">

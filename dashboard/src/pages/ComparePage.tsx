@@ -126,7 +126,6 @@ function Views({ comparison }: { comparison: Comparison }) {
   const View = { distributions: Distributions, costs: Costs, time: OverTime }[tab ?? ""];
   return (
     <Source value={comparison.runs.map((run, n) => `Run ${n + 1}: ${provenance(run)}`)}>
-      {" "}
       <Tabs name="Views" tabs={tabs} />
       {filters}
       {cells.length === 0 ? (
@@ -135,7 +134,7 @@ function Views({ comparison }: { comparison: Comparison }) {
         <View cells={cells} />
       ) : (
         <Changes comparison={comparison} all={all} cells={cells} />
-      )}{" "}
+      )}
     </Source>
   );
 }

@@ -110,7 +110,7 @@ function Stored({ upload }: { upload: Upload }) {
           {traffic ? "Replay it" : "Run with it"}
         </Link>
         <Confirm name="Delete" onConfirm={() => remove.mutate(byId(upload.id))}>
-          Delete {upload.name}? Finished runs keep their results, but cannot be run again.
+          Delete {upload.name}? Finished runs keep their results, and their own copy of it.
         </Confirm>
       </div>
     </li>

@@ -2,10 +2,10 @@ import { useAddress } from "../address";
 import type { Change, Comparison } from "../api/schema";
 import { Select } from "../components/controls";
 import { figures, Table } from "../components/Table";
-import { fixed, interval, label, signed } from "../format";
+import { fixed, label, signed } from "../format";
 import { grouped } from "../lists";
 import { cellKey, nameOf, type Cell } from "./cells";
-import { CAVEATS, MEDIANS, naming, OUTCOMES } from "./columns";
+import { CAVEATS, intervals, MEDIANS, naming, OUTCOMES } from "./columns";
 import { HeatMap } from "./HeatMap";
 import { remarks } from "./tables";
 
@@ -71,12 +71,7 @@ export function Changes({ comparison, all, cells }: Props) {
           ...OUTCOMES,
           ...MEDIANS,
           figures("Change, ms", (cell) => of(cell)?.differenceMs, signed),
-          {
-            header: "Its interval",
-            text: (cell) => interval(of(cell)?.ci95, (end) => signed(end)),
-            numeric: true,
-            optional: true,
-          },
+          intervals("Its interval", (cell) => of(cell)?.ci95, signed),
           figures(
             "Ratio",
             (cell) => of(cell)?.ratio,

@@ -15,7 +15,6 @@ export const cellKey = (run: string, cell: string) => `${run}/${cell}`;
 export const cellsOf = (result: Result): Cell[] =>
   result.cells.map((cell) => ({
     ...cell,
-
     run: result.id,
     key: cellKey(result.id, cell.id),
   }));
@@ -70,10 +69,12 @@ export function badges(cell: CellResult): string[] {
 /** What makes a sound cell's time less than the whole story. */
 export function warnings(cell: CellResult): string[] {
   if (cell.status !== "ok") return [];
+  const ramp = cell.load?.ramp;
   const busy = cell.notes.some((note) => note.startsWith("the machine was busy"));
   return [
     ...(cell.failed ? [`${whole(cell.failed)} of ${whole(cell.queries)} failed`] : []),
     ...(busy ? ["busy machine"] : []),
+    ...(ramp?.highestRate != null && !ramp.saturated ? ["no ceiling found"] : []),
   ];
 }
 

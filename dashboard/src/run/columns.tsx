@@ -32,14 +32,21 @@ export const OUTCOMES = [
   counted("Failed", (cell) => cell.failed),
 ];
 
+export const intervals = (
+  header: string,
+  of: (cell: Cell) => readonly number[] | null | undefined,
+  show = ms,
+): Column<Cell> => ({
+  header,
+  text: (cell) => interval(of(cell), show),
+  raw: (cell) => of(cell)?.join(" to "),
+  numeric: true,
+  optional: true,
+});
+
 export const MEDIANS: Column<Cell>[] = [
   figures("Median, ms", (cell) => cell.latencyMs.p50, ms),
-  {
-    header: "95% interval",
-    text: (cell) => interval(cell.latencyMs.ci95),
-    numeric: true,
-    optional: true,
-  },
+  intervals("95% interval", (cell) => cell.latencyMs.ci95),
 ];
 
 export const CAVEATS: Column<Cell> = {

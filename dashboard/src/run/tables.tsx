@@ -6,11 +6,10 @@ import { CAVEATS, measured, MEDIANS, naming, OUTCOMES } from "./columns";
 import { COSTS, DETAILS, LOAD } from "./measures";
 
 /** Each reason and note once, with the cells that it is about. */
-export function remarks(cells: Cell[], rounds?: number): string[] {
+export function remarks(cells: Cell[]): string[] {
   const of = (cell: Cell) => [
     ...(cell.reason ? [`${cell.status}: ${cell.reason}`] : []),
     ...cell.notes,
-    ...(rounds && cell.rounds < rounds ? [`only ${cell.rounds} of ${rounds} rounds finished`] : []),
   ];
   return distinct(cells.flatMap(of)).map((text) => {
     const own = cells.filter((cell) => of(cell).includes(text));
@@ -40,7 +39,7 @@ export function ResultsTable({ cells, rounds }: { cells: Cell[]; rounds: number 
       notes={[
         "Times cover answered queries. Round trips, bytes and TCP are between resolver and servers.",
         ...(rounds === 1 ? ["One round gives no interval; set rounds to 3 or more."] : []),
-        ...remarks(cells, rounds),
+        ...remarks(cells),
       ]}
     />
   );

@@ -1,12 +1,18 @@
 """About how long a scenario takes. It is a forecast for the user, and no figure comes from it."""
 
 import math
+from collections.abc import Mapping
+from functools import cache
 
+from pqdns.algorithms import Algorithm
 from pqdns.experiment import schedule
+from pqdns.plan.hierarchy import Hierarchy
 from pqdns.scenario.matrix import Scenario
 from pqdns.scenario.network import PEERS
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.units import SECOND
+from pqdns.traffic.folder import Summary
+from pqdns.zones import signer
 
 #: Starting a cell's nodes, checking its chain and stopping it, which all keep a core busy.
 _CELL_CORE_SECONDS = 0.7
@@ -19,25 +25,27 @@ _CHECK_ROUND_TRIPS = 20
 _MORE_ROUND_TRIPS = {"tcp-reuse": 1, "tcp-fresh": 2, "arrf": 1}
 #: Most resolvers stop keeping up within this many steps of a ramp.
 _RAMP_STEPS = 10
+_DOMAIN_SIGNATURES = 10
+#: So few take seconds under any algorithm, and are not worth timing it for.
+_FEW_SIGNATURES = 100
 
 
 def expected_seconds(
-    scenario: Scenario, cores: int, traffic_seconds: dict[str, float], cluster: int | None = None
+    scenario: Scenario, cores: int, imported: Mapping[str, Summary], cluster: int | None = None
 ) -> float:
     """With its zones already signed, and no query timing out.
 
-    `traffic_seconds` has the length of each imported traffic, and `cluster` is how many cells a
-    cluster runs at once.
+    `imported` has traffic by its reference, and `cluster` is how many cells a cluster runs at once.
     """
     total = 0.0
     for wave in schedule.waves(scenario.cells, cores, cluster, seed=1):
         total += _CLUSTER_WAVE_SECONDS if cluster else _WAVE_SECONDS
         total += _CELL_CORE_SECONDS * math.ceil(len(wave) / cores)
-        total += max(_waiting(cell.settings, traffic_seconds) for cell in wave)
+        total += max(_waiting(cell.settings, imported) for cell in wave)
     return total * scenario.study.rounds
 
 
-def _waiting(settings: Settings, traffic_seconds: dict[str, float]) -> float:
+def _waiting(settings: Settings, imported: Mapping[str, Summary]) -> float:
     workload = settings.workload
     delay = max(settings.network.link(peer).delay for peer in PEERS)
     checks = _CHECK_ROUND_TRIPS * 2 * delay / SECOND
@@ -48,7 +56,46 @@ def _waiting(settings: Settings, traffic_seconds: dict[str, float]) -> float:
         return checks + estimate.seconds + workload.queries * trips * round_trip
     if workload.ramp:
         return checks + _RAMP_STEPS * workload.ramp.step / SECOND
-    own = traffic_seconds.get(workload.traffic or "", workload.generated.duration / SECOND)
+    own, generated = imported.get(workload.traffic or ""), workload.generated
+    length = (own.duration_ns if own else generated.duration) / SECOND
     if workload.rate and workload.duration:
         return checks + workload.duration / SECOND
-    return checks + min(own / workload.speed, (workload.duration or math.inf) / SECOND)
+    if workload.rate:
+        return checks + (own.queries if own else generated.rate * length) / workload.rate
+    return checks + min(length / workload.speed, (workload.duration or math.inf) / SECOND)
+
+
+def signing_seconds(
+    scenario: Scenario, cores: int, imported: Mapping[str, Summary], zones: Mapping[str, Hierarchy]
+) -> float:
+    """With nothing cached, at this machine's rates. `zones` is by cell, for those that have any."""
+    seconds: dict[tuple[object, ...], float] = {}
+    for cell in scenario.cells:
+        settings, workload = cell.settings, cell.settings.workload
+        # What is signed, at which level, and how many zones and signatures that is.
+        own = zones[cell.id].zones.items() if cell.id in zones else ()
+        parts = [(str(zone.file), level, 1, zone.signatures) for level, zone in own]
+        if workload.replays:
+            traffic = imported.get(workload.traffic or "") or workload.generated
+            domains = round(traffic.domains * settings.zones.signed_share)
+            parts.append(
+                (f"{workload.traffic} {domains}", "sld", domains, domains * _DOMAIN_SIGNATURES)
+            )
+        known = settings.algorithms()
+        for source, level, count, signatures in parts:
+            keys, denial = settings.keyset(level), settings.zones.at(level).denial
+            if signatures > _FEW_SIGNATURES:
+                seconds[source, denial, settings.seed, *keys] = sum(
+                    count * _cpu_seconds(known[key.algorithm], "keygen")
+                    + signatures * key.signs_data * _cpu_seconds(known[key.algorithm], "sign")
+                    for key in keys
+                )
+    return sum(seconds.values()) / cores
+
+
+@cache
+def _cpu_seconds(algorithm: Algorithm, operation: str) -> float:
+    if algorithm.modelled:
+        return 0.0
+    sample = signer.bench(algorithm, [operation], seconds=0.02, seed=1)[operation]
+    return float(sample["cpuSeconds"] / sample["count"])

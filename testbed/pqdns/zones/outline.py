@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pqdns.zones import names, signer
@@ -33,6 +34,15 @@ class Outline:
     @property
     def name_servers(self) -> list[str]:
         return self.owners[self.origin].name_servers
+
+    @cached_property
+    def signatures(self) -> int:
+        """About how many one key makes: for each RRset that is the zone's own, and each denial."""
+        return sum(
+            1 + (len(owner.types) if owner.authoritative else "DS" in owner.types)
+            for owner in self.owners.values()
+            if owner.authoritative or owner.name_servers
+        )
 
     def cut_above(self, name: str) -> str | None:
         """The delegation at or above `name`, if the zone has one."""

@@ -200,3 +200,12 @@ def test_each_limit_refuses_and_says_what_it_is(api, monkeypatch):
 )
 def test_a_bad_body_is_a_422_with_its_cause(api, body, cause):
     assert cause in ok(api.post("/api/runs", content=body), 422)["error"]
+
+
+def test_the_metrics_token_opens_the_metrics_alone(tmp_path, monkeypatch):
+    api = idle(tmp_path, monkeypatch, token="a" * 16, metrics_token="b" * 16)
+    headers = {"Authorization": "Bearer " + "b" * 16}
+    ok(api.get("/metrics", headers=headers))
+    ok(api.get("/metrics"), 401)
+    ok(api.get("/api/runs", headers=headers), 401)
+    ok(api.post("/api/session", json={"token": "b" * 16}), 401)

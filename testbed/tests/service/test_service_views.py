@@ -127,6 +127,22 @@ def test_the_expected_time_grows_with_the_work(api):
     assert seconds(rounds=4) == pytest.approx(4 * seconds(), abs=2)
     replay = {"kind": "replay", "generated": {"duration": "10m"}}
     assert seconds(workload=replay) - seconds(workload=replay | {"speed": 2}) == pytest.approx(300)
+    # Its 120,000 queries take twice as long at half their own rate.
+    assert seconds(workload=replay | {"rate": 100}) - seconds(workload=replay) == pytest.approx(600)
+
+
+def test_signing_is_forecast_once_for_cells_that_share_their_zones(api, monkeypatch):
+    def seconds(**keys):
+        return check(api, scenario={"name": "a"} | keys)["signingSeconds"]
+
+    monkeypatch.setattr("pqdns.experiment.duration._cpu_seconds", lambda _, work: work == "sign")
+    monkeypatch.setattr("pqdns.runs.environment.cores", lambda: 2)
+    zone = ZONE + "".join(f"host{n} A 192.0.2.1\n" for n in range(97))
+    zones = {"sld": {"file": ok(api.post("/api/uploads/zone", content=zone), 201)["reference"]}}
+    assert seconds() == 0
+    assert seconds(zones=zones, matrix={"transport": ["udp", "arrf"]}) == pytest.approx(100, abs=1)
+    assert seconds(zones=zones, matrix={"seed": [1, 2]}) == 201
+    assert seconds(workload={"kind": "replay"}, zones={"signedShare": "10%"}) == 500
 
 
 def test_every_shipped_scenario_is_offered_and_admitted(api):
