@@ -13,7 +13,8 @@ from pqdns.scenario.matrix import Cell
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.units import MICROSECOND, MILLISECOND, SECOND
 
-MAX_SIDE_BY_SIDE = 32
+#: Each takes about 40 MB, and its zones.
+MAX_SIDE_BY_SIDE = 64
 #: The share of each core that cells side by side may keep busy.
 BUDGET = 0.2
 #: Below this, a query's time is mostly processing, which any neighbour would disturb.

@@ -57,9 +57,11 @@ class Counted(NamedTuple):
 
 
 def _cache_megabytes(plan: Plan) -> int:
-    """Room for all that the traffic asks, twice over."""
+    """Room for all that is asked, twice over. kresd takes it all as it starts."""
     if plan.forest is None:
-        return _CACHE_MEGABYTES
+        # No answer is over 64 kB.
+        asked = min(len(plan.questions), plan.settings.workload.queries)
+        return min(10 + asked // 8, _CACHE_MEGABYTES)
     known = plan.settings.algorithms()
     keys = [[known[key.algorithm] for key in plan.settings.keyset(lv)] for lv in LEVELS]
     signed = 300 + max(sum(key.signature_bytes for key in keyset) for keyset in keys)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pqdns.errors import BadInput, Failure
 from pqdns.experiment.runner import Observer
-from pqdns.experiment.schedule import MAX_SIDE_BY_SIDE
 from pqdns.remote import resource, uploads
 from pqdns.remote.platform import Platform
 from pqdns.remote.resource import ExperimentStatus
 from pqdns.runs import transfer, writer
 from pqdns.runs.records import Trial
 from pqdns.scenario import keys
+from pqdns.scenario.kubernetes import MAX_PARALLELISM
 from pqdns.scenario.load import from_document
 from pqdns.scenario.matrix import Scenario
 
@@ -32,7 +32,7 @@ def run(
         observer.say(f"Uploaded {path} as {reference}")
     spec = uploads.with_references(scenario.document, references)
     if most:
-        spec = keys.with_value(spec, ("kubernetes", "parallelism"), min(most, MAX_SIDE_BY_SIDE))
+        spec = keys.with_value(spec, ("kubernetes", "parallelism"), min(most, MAX_PARALLELISM))
     # Expanded again, since a cell whose axis value was a path now has another id.
     follower = _Follower(from_document(spec, scenario.folder), runs, observer)
     experiment = resource.experiment(scenario.study.name, spec)

@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, Field
 
 from pqdns.scenario.base import LISTED, WHOLE, Section, one_of
 
+MAX_PARALLELISM = 32
+
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$")]
 Url = Annotated[str, Field(max_length=2000, pattern=r"^https?://[!-~]+$")]
 
@@ -63,7 +65,7 @@ class Kubernetes(Section):
     """For every pod."""
     network_policy: bool = True
     """Whether to close the testbed with NetworkPolicies, beside each node's own routing rules."""
-    parallelism: Annotated[int, Field(ge=1, le=32), WHOLE] | None = None
+    parallelism: Annotated[int, Field(ge=1, le=MAX_PARALLELISM), WHOLE] | None = None
     """At most this many of a matrix's cells at once; by default, the platform's limit."""
     store: Store | None = None
     """Set by the operator."""
