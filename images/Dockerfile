@@ -33,13 +33,20 @@ RUN npm run build && chmod -R a+rX dist
 FROM debian AS network
 RUN apt-install iproute2 iptables libssl3
 
-FROM network AS python
+FROM network AS venv
 RUN apt-install ca-certificates python3-venv && python3 -m venv /opt/venv
-COPY pyproject.toml requirements.lock images/requirements.py /opt/venv/wanted/
-RUN cd /opt/venv/wanted \
-    && python3 requirements.py <pyproject.toml >requirements.txt \
-    && ../bin/pip install --quiet --no-cache-dir -r requirements.txt -c requirements.lock \
-    && echo /opt/pqdns >../lib/python3.11/site-packages/pqdns.pth
+
+# A stage of its own, so that the rest of pyproject.toml can change without a new install.
+FROM venv AS requirements
+COPY pyproject.toml images/requirements.py /
+RUN python3 /requirements.py </pyproject.toml >/requirements.txt
+
+FROM venv AS python
+COPY --from=requirements /requirements.txt /opt/venv/
+COPY requirements.lock /opt/venv/
+RUN cd /opt/venv \
+    && bin/pip install --quiet --no-cache-dir -r requirements.txt -c requirements.lock \
+    && echo /opt/pqdns >lib/python3.11/site-packages/pqdns.pth
 ENV PATH=/opt/venv/bin:/opt/pqdns/bin:$PATH PYTHONUNBUFFERED=1
 
 # Compiled here because the pods' root file systems are read-only.
