@@ -16,14 +16,14 @@ from pqdns_operator import finish, token_secret
 from pqdns_operator.accept import accept
 from pqdns_operator.api import ApiError
 from pqdns_operator.prepare import prepare
-from pqdns_operator.releases import HelmRefused
+from pqdns_operator.releases import HelmRefused, PodsRemain
 from pqdns_operator.results import Results, folder_of
 from pqdns_operator.rounds import Platform, Rounds
 from pqdns_operator.status import Reporter
 
 RETRY_SECONDS = 10
 #: The cluster's trouble, not the Experiment's: carry on when it is over.
-_PASSING = (ApiError, HelmRefused, aiohttp.ClientError, TimeoutError)
+_PASSING = (ApiError, HelmRefused, PodsRemain, aiohttp.ClientError, TimeoutError)
 
 log = logging.getLogger(__name__)
 

@@ -71,7 +71,8 @@ def _of_job(job: Document, pods: list[Document]) -> Iterator[Fault]:
             yield Fault(f"the workload's Job has no pod; {hint}", False)
         return
     for pod in own:
-        for container in _containers(pod):
+        # Not Shotgun's container, which Kubernetes kills once the client has ended.
+        for container in pod.get("status", {}).get("containerStatuses", ()):
             if (ended := container.get("state", {}).get("terminated")) and ended.get("exitCode"):
                 place = (pod["metadata"]["name"], container["name"])
                 yield Fault(f"the workload crashed ({_ending(ended)})", True, place)

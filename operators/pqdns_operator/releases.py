@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +14,15 @@ from pqdns_operator.api import Api
 EXPERIMENT, CELL, ROUND = (f"{GROUP}/{name}" for name in ("experiment", "cell", "round"))
 INSTANCE = "app.kubernetes.io/instance"
 HELM_SECONDS = 120
-#: How long the next cells wait for the pods of the last to go.
+#: How long a removal waits for the pods to go.
 DRAIN_SECONDS = 90
-
-log = logging.getLogger(__name__)
 
 
 class HelmRefused(Failure):
+    pass
+
+
+class PodsRemain(Failure):
     pass
 
 
@@ -93,13 +94,21 @@ class Helm:
         }
 
     async def remove(self, releases: list[Release]) -> None:
-        """Returns when their pods are gone, so that no shutdown overlaps a measurement."""
+        """Waits a while for their pods. One on a lost machine must not hold up a deletion."""
         if not releases:
             return
         await self._call("uninstall", *(r.name for r in releases), "--ignore-not-found")
         deadline = time.monotonic() + DRAIN_SECONDS
-        while pods := await self._api.select("pods", selector(releases)):
-            if time.monotonic() > deadline:
-                log.warning("%s is still there; going on", pods[0]["metadata"]["name"])
-                return
+        while time.monotonic() < deadline and await self._api.select("pods", selector(releases)):
             await asyncio.sleep(0.5)
+
+    async def require_drained(self) -> None:
+        """No cell may be timed beside a pod of a removed release."""
+        names = {release.name for release in await self.installed()}
+        for pod in await self._api.select("pods", ROUND):
+            if pod["metadata"]["labels"][INSTANCE] not in names:
+                name = pod["metadata"]["name"]
+                raise PodsRemain(
+                    f"the pod {name} of an earlier cell has not gone; if its machine is lost, "
+                    f"run: kubectl delete pod {name} --force --namespace={self._namespace}"
+                )

@@ -90,7 +90,8 @@ class Rounds:
             if left:
                 async with platform.turn(self.uid, self.reporter):
                     members = [Member(cell, Release(self.uid, cell.id, number)) for cell in left]
-                    await self._run_wave(members, install=True)
+                    await self._run_wave(members)
+                    await platform.helm.remove([member.release for member in members])
         platform.turns.vacate(self.uid)
 
     async def _adopt(self) -> None:
@@ -98,27 +99,30 @@ class Rounds:
         helm, cells = self.platform.helm, {cell.id: cell for cell in self.scenario.cells}
         installed = await helm.installed(self.uid)
         found = await faults_of(self.platform.api, list(installed))
-        stored = [r for r in installed if (r.cell, r.round) in self.results.trials]
+        # Helm is never at work while a cell is timed, so these can go now. The rest must wait.
+        await helm.remove([release for release, whole in installed.items() if not whole])
+        kept = [release for release, whole in installed.items() if whole]
         going = [
-            release
-            for release, fault in found.items()
-            if installed[release] and release not in stored and not (fault and fault.final)
+            Member(cells[r.cell], r, measuring=True)
+            for r in kept
+            if (r.cell, r.round) not in self.results.trials and not ((f := found[r]) and f.final)
         ]
-        await helm.remove([r for r in installed if r not in going and r not in stored])
         if going:
-            await self._run_wave([Member(cells[r.cell], r, measuring=True) for r in going], False)
-        await helm.remove(stored)
+            await self._run_wave(going, adopted=len(kept))
+        await helm.remove(kept)
 
-    async def _run_wave(self, members: list[Member], install: bool) -> None:
+    async def _run_wave(self, members: list[Member], adopted: int = 0) -> None:
         platform = self.platform
         config, run = platform.config, self.results.writer.manifest.id
-        self.wave = Wave(members, config, platform.api, platform.helm, self.results, self.reporter)
+        await platform.helm.require_drained()
+        self.wave = Wave(
+            members, config, platform.api, platform.helm, self.results, self.reporter, adopted
+        )
         try:
-            if install:
+            if not adopted:
                 await self.wave.install(
                     lambda member: values(self.scenario, member, config.images, platform.url, run)
                 )
             await self.wave.watch()
         finally:
             self.wave = None
-        await platform.helm.remove([member.release for member in members])

@@ -52,7 +52,8 @@ class Member:
 
 
 async def faults_of(api: Api, releases: list[Release]) -> dict[Release, Fault | None]:
-    pods, jobs = [await api.select(kind, selector(releases)) for kind in ("pods", "jobs")]
+    # Jobs first, so that one that has ended comes with its pod's last state.
+    jobs, pods = [await api.select(kind, selector(releases)) for kind in ("jobs", "pods")]
 
     def of(release: Release, objects: list[Document]) -> list[Document]:
         return [o for o in objects if o["metadata"]["labels"][INSTANCE] == release.name]
@@ -69,11 +70,15 @@ class Wave:
         helm: Helm,
         results: Results,
         reporter: Reporter,
+        adopted: int,
     ) -> None:
+        """`adopted` counts its releases from before a restart, with those that have ended."""
         self.members = {member.cell.id: member for member in members}
         self._config, self._api, self._helm = config, api, helm
         self._results, self._reporter = results, reporter
-        self._gates = Gates(self.members)
+        self._gates = Gates(self.members, resumed=adopted > 0)
+        #: Its releases. None is removed once a cell may be measuring, so all cells hear the same.
+        self._side_by_side = adopted or len(members)
         self._changed = asyncio.Event()
 
     def _wake(self) -> None:
@@ -144,8 +149,11 @@ class Wave:
         cause = fault.cause + (f": {last}" if last else "")
         trial = self._results.keep_error(member.cell, member.release.round, cause, log)
         # It might yet start, beside the others' measuring. If they have begun, it goes with them.
-        if not self._gates.all_reached("measure"):
+        if not self._gates.may_be_measuring():
+            self._gates.hold_back(member.cell.id)
             await self._helm.remove([member.release])
+            await self._helm.require_drained()
+            self._side_by_side -= 1
         self._ended(trial)
 
     def _ended(self, trial: Trial) -> None:
@@ -162,9 +170,8 @@ class Wave:
         while cell in self._gates:
             member.heard, member.measuring = time.monotonic(), gate == "measure"
             if self._gates.is_open(cell, gate):
-                side_by_side = len(self._gates)
                 await asyncio.sleep(self._gates.place(cell) * STAGGER_SECONDS)
-                return side_by_side
+                return self._side_by_side
             try:
                 await asyncio.wait_for(self._changed.wait(), deadline - time.monotonic())
             except TimeoutError:

@@ -22,6 +22,10 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
 app.kubernetes.io/version: {{ quote .Chart.AppVersion }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 pqdns.dev/revision: {{ quote .Release.Revision }}
+{{- /* By this the operator tells its own pods from those installed by hand. */}}
+{{- with .Values.kubernetes.report }}
+pqdns.dev/round: {{ quote .round }}
+{{- end }}
 {{- end }}
 
 {{/* What every container has. Takes (list $ IMAGE CAPABILITIES). */}}

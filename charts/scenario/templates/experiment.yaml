@@ -1,6 +1,6 @@
 {{- if include "scenario.isStudy" . }}
 {{- if not (.Capabilities.APIVersions.Has "pqdns.dev/v1alpha1") }}
-  {{- fail "a scenario with a matrix is run by the operator, which this cluster lacks. Install it in this namespace first: helm install platform charts/platform" }}
+  {{- fail "a scenario with a matrix is run by the operator, which this cluster lacks. Install it in this namespace first: helm install pqdns charts/platform" }}
 {{- end }}
 {{- $spec := include "scenario.document" . | fromJson }}
 {{- $defaults := (.Files.Get "files/model.json" | fromJson).defaults.kubernetes }}

@@ -79,7 +79,7 @@ def test_it_lints_and_its_defaults_are_the_models():
 
 @pytest.mark.parametrize("file", shipped_scenarios().values(), ids=lambda file: file.stem)
 def test_a_shipped_scenario_is_an_experiment_whose_cells_render(file):
-    assert "helm install platform charts/platform" in refusal("--values", file)
+    assert "helm install pqdns charts/platform" in refusal("--values", file)
     [experiment] = render(OPERATOR, "--values", file)
     cells = {cell.id: cell.settings for cell in load(str(file)).cells}
     assert {c.id: c.settings for c in from_document(experiment["spec"], CHART).cells} == cells

@@ -24,7 +24,7 @@ from pqdns_operator.api import ApiError
 from pqdns_operator.config import Config
 from pqdns_operator.controller import Controller
 from pqdns_operator.gates import GATES
-from pqdns_operator.releases import INSTANCE, Helm, HelmRefused
+from pqdns_operator.releases import INSTANCE, ROUND, Helm, HelmRefused
 from pqdns_operator.reports import Reports
 from pqdns_operator.rounds import Platform
 from pqdns_operator.turns import Turns
@@ -73,6 +73,8 @@ class Cluster:
         self.held = set()
         #: By cell: the status of a pod that never runs its Job, or Helm's refusal.
         self.broken = {}
+        #: Pods outlive their releases while this is a dict, which gains them.
+        self.stuck = None
         self.away = False
         self.operator = None
 
@@ -155,6 +157,8 @@ class Cluster:
                 if release := self.releases.pop(name, None):
                     release["job"].cancel()
                     self.events.append((verb, name))
+                    if self.stuck is not None:
+                        self.stuck[name] = release
                 continue
             assert name not in self.releases
             broken = self.broken.get(values["kubernetes"]["report"]["cell"])
@@ -189,8 +193,8 @@ class Cluster:
                 },
                 "status": release["pod"] if kind == "pods" else {},
             }
-            for name, release in self.releases.items()
-            if name in labels
+            for name, release in (self.releases | (self.stuck or {})).items()
+            if name in labels or labels == ROUND
         ]
 
     async def create(self, _kind, secret):

@@ -12,7 +12,7 @@ from pretend_cluster import Cluster, packed, round_files, until
 from harness import CHECKOUT, cells_of
 from pqdns.runs.reader import open_run
 from pqdns.zones import store
-from pqdns_operator import controller, reports, wave
+from pqdns_operator import controller, releases, reports, wave
 from pqdns_operator.releases import HelmRefused
 
 THREE = {
@@ -137,6 +137,54 @@ async def test_a_restart_at_any_stage_loses_and_repeats_nothing(cluster, gate):
 
 
 @story
+async def test_a_release_that_broke_in_a_restart_stays_while_its_wave_is_timed(
+    cluster, monkeypatch
+):
+    cluster.config.parallelism = 3
+    async with cluster.operating():
+        cluster.held.add("bandwidth")
+        cluster.submit("one", **THREE)
+        await until(lambda: cluster.those("bandwidth"))
+        # Only the first hears that it may measure.
+        cluster.held = {"measure"}
+        original = wave.Wave.pass_gate
+
+        async def first_alone(self, member, gate):
+            answer = await original(self, member, gate)
+            return None if gate == "measure" and cluster.those("measure") else answer
+
+        with monkeypatch.context() as patch:
+            patch.setattr(wave.Wave, "pass_gate", first_alone)
+            await until(lambda: cluster.those("measure"))
+            await cluster.operator.stop_all()
+    first, second, broken = cluster.those("install")
+    cluster.releases[broken]["job"].cancel()
+    cluster.releases[broken]["pod"] = waiting("ErrImageNeverPull")
+    async with cluster.operating():
+        await until(lambda: [r for r in cluster.operator.running.values() if r.wave])
+        cluster.held.clear()
+        await cluster.ended("one")
+    assert cluster.those("measure") == [first, second, broken]
+    assert most_at_once(cluster) == 3
+    trials = run_of(cluster, "one").trials
+    assert sorted(trials[cell][0].side_by_side for cell in CELLS) == [1, 3, 3]
+
+
+@story
+async def test_no_cell_starts_until_the_last_ones_pods_have_gone(cluster, monkeypatch):
+    monkeypatch.setattr(releases, "DRAIN_SECONDS", 0)
+    cluster.stuck = {}
+    async with cluster.operating():
+        cluster.submit("one", rounds=2, algorithm="none")
+        await until(lambda: cluster.stuck)
+        await until(lambda: condition(cluster.status("one"), "Finished")[1] == "Retrying")
+        [name] = cluster.those("install")
+        assert f"kubectl delete pod {name}" in condition(cluster.status("one"), "Finished")[2]
+        cluster.stuck = None
+        assert (await cluster.ended("one"))["progress"] == "2/2"
+
+
+@story
 async def test_an_install_that_was_cut_short_is_done_again(cluster):
     async with cluster.operating():
         cluster.held.add("timing")
@@ -230,6 +278,7 @@ async def test_a_release_that_cannot_report_is_an_error_beside_sound_cells(clust
     trials = [run_of(cluster, "one").trials[cell][0] for cell in CELLS]
     assert [trial.status for trial in trials] == ["ok", "error", "ok"]
     assert cause in trials[1].reason
+    assert trials[0].side_by_side == trials[2].side_by_side == 2
     assert condition(status, "Sound")[:2] == ("False", "BadRounds")
     assert cause in condition(status, "Finished")[2]
     most_at_once(cluster)

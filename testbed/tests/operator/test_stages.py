@@ -63,6 +63,9 @@ def test_a_job_that_ended_is_a_final_fault():
     job, pod = job_and_pod("Failed", 1)
     crashed = faults.Fault("the workload crashed (exit status 1, Error)", True, ("p", "client"))
     assert faults.find([pod], [job]) == crashed
+    killed = {"name": "shotgun", "state": {"terminated": {"exitCode": 143}}}
+    pod["status"]["initContainerStatuses"] = [killed]
+    assert faults.find([pod], [job]) == crashed
     assert "deleted or evicted" in faults.find([], [job]).cause
     assert faults.find([pod], []) == faults.Fault("the workload's Job was deleted", True)
     job, pod = job_and_pod("Complete", 0)
