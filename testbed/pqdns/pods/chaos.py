@@ -38,6 +38,8 @@ SETTLE_SECONDS = 120
 
 _EFFECT = ("action", "device", "delay", "loss", "rate", "bandwidth")
 _TBF_QUEUE_BYTES = 32 << 20
+#: Chaos Mesh has no setting for it. netem counts what does not fit together with what it loses.
+NETEM_QUEUE_PACKETS = 1000
 
 
 def _duration(nanoseconds: int) -> str:
@@ -185,6 +187,17 @@ class ChaosMesh:
         return phases == {"Injected"} if wanted else phases <= {"Not Injected"}
 
 
+def _most_held(packets: pl.DataFrame) -> int:
+    """The most packets that one direction of a link held at once."""
+    held = packets.drop_nulls("deliveredNs")
+    steps = pl.concat(
+        held.select("src", "dst", time=column, step=step)
+        for column, step in (("sentNs", 1), ("deliveredNs", -1))
+    )
+    counts = steps.sort("time", "step").select(pl.col("step").cum_sum().over("src", "dst").max())
+    return counts.item() or 0
+
+
 def checks(settings: Settings, counters: dict[str, Any], packets: pl.DataFrame) -> Iterator[Check]:
     """That the scenario's own objects were in force while the queries were measured.
 
@@ -199,6 +212,15 @@ def checks(settings: Settings, counters: dict[str, Any], packets: pl.DataFrame) 
             missing.append(f"{far} to {node}")
     detail = f"nothing impaired {', '.join(missing)}" if missing else "each link kept its queue"
     yield Check(name="Chaos Mesh stayed in force", passed=not missing, detail=detail)
+
+    if lossy := [peer for peer in settings.peers() if settings.network.link(peer).loss]:
+        most = _most_held(packets.filter(pl.col("src").is_in(lossy) | pl.col("dst").is_in(lossy)))
+        yield Check(
+            name="netem's queue had room",
+            # The traces' times are near the queue's, not the same.
+            passed=most < 0.9 * NETEM_QUEUE_PACKETS,
+            detail=f"a lossy link held up to {most} packets, of {NETEM_QUEUE_PACKETS}",
+        )
 
     if settings.middlebox.drop:
         dropped, marked = counters["marked"]["dropped"], sum(counters["marked"].values())

@@ -16,9 +16,11 @@ from pqdns.pods.rpc import Remote, Unreachable
 from pqdns.scenario.settings import Settings
 
 COMPONENT = "app.kubernetes.io/component"
-#: Time to schedule the pods and pull their images.
+#: Time to schedule the pods and pull their images, unless an operator decides that.
 APPEAR_SECONDS = 600
+_LOOK_SECONDS = 0.3
 _HOPELESS = ("ErrImageNeverPull", "InvalidImageName")
+_SILENT = "its agent does not answer"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Pod:
 
 
 async def find(
-    api: Api, own: Release, settings: Settings
+    api: Api, own: Release, settings: Settings, supervised: bool = False
 ) -> tuple[dict[NodeName, Pod], dict[NodeName, Any]]:
     """Each node's pod, with this one as the client, and how the others describe themselves."""
     deadline = time.monotonic() + APPEAR_SECONDS
@@ -64,9 +66,11 @@ async def find(
         else:
             return pods, descriptions
         cause = _hindrance(found)
+        if supervised and found and cause != _SILENT:
+            deadline = time.monotonic() + APPEAR_SECONDS
         if time.monotonic() > deadline or cause.startswith(_HOPELESS):
             raise Failure(f"the {node} pod did not start: {cause}")
-        await asyncio.sleep(0.3)
+        await asyncio.sleep(_LOOK_SECONDS)
 
 
 def _is(node: NodeName, pod: Object) -> bool:
@@ -81,6 +85,11 @@ def _hindrance(pod: Object | None) -> str:
     if pod is None:
         return "there is none; see `kubectl get events` (the namespace must allow NET_ADMIN)"
     states = [c["state"].get("waiting") for c in pod["status"].get("containerStatuses", [])]
-    states += [c for c in pod["status"].get("conditions", []) if c["status"] == "False"]
+    # A pod is not ready until the Job has started its node, so that explains nothing.
+    states += [
+        c
+        for c in pod["status"].get("conditions", [])
+        if c["status"] == "False" and c["type"] not in ("Ready", "ContainersReady")
+    ]
     told = (f"{s.get('reason')}: {s.get('message', '')}".rstrip(": ") for s in states if s)
-    return next(told, "its agent does not answer")
+    return next(told, _SILENT)

@@ -41,7 +41,7 @@ class Job:
     def __init__(self, plan: Plan, run: RunWriter, report: Report | None) -> None:
         self._plan, self._run, self._report = plan, run, report
         self._release = Release.from_environment()
-        self._nodes = Nodes(plan, self._release)
+        self._nodes = Nodes(plan, self._release, supervised=report is not None)
         self._live = Live(report.run if report else self._release.name, run.manifest.cells)
 
     async def run(self, rounds: int) -> None:

@@ -33,8 +33,9 @@ class PodLinks:
         self.chaos = chaos
         self._agents, self._addresses, self._elsewhere = agents, addresses, elsewhere
         self._recorded: Mapping[Peer, Link] = {}
-        #: As they were when the packets were last read.
-        self.recording_clocks: dict[NodeName, Clock] = {}
+        #: For `time_of`: the clocks when packets were last read, and the times that those got.
+        self._read_by: dict[NodeName, Clock] = {}
+        self._times: dict[int, int] = {}
         self._offsets: dict[NodeName, Offset] = {}
 
     async def impair(
@@ -79,7 +80,7 @@ class PodLinks:
         }
 
     async def packets(self) -> pl.DataFrame:
-        clocks = self.recording_clocks = await self.clocks()
+        clocks = self._read_by = await self.clocks()
         error = max(clock.error for clock in clocks.values())
         if error > MAX_CLOCK_ERROR:
             raise Invalid(
@@ -88,10 +89,19 @@ class PodLinks:
             )
         texts = await self._each("trace")
         rows = {n: traces.read(text, self._addresses, clocks[n]) for n, text in texts.items()}
-        if self.chaos is None:
-            return traces.in_order(traces.arrivals(rows), error)
-        ipv6 = is_ipv6(self._addresses["resolver"])
-        return traces.in_order(traces.of_chaos_mesh(rows, self._recorded, ipv6, error), error)
+        if self.chaos:
+            ipv6 = is_ipv6(self._addresses["resolver"])
+            merged = traces.of_chaos_mesh(rows, self._recorded, ipv6, error)
+        else:
+            merged = traces.arrivals(rows)
+        packets = traces.in_order(merged, error)
+        if error:
+            self._times.update(packets.select(traces.STAMP, "sentNs").iter_rows())
+        return packets.drop(traces.STAMP)
+
+    def time_of(self, node: NodeName, stamp: int) -> int:
+        """For the pcap, in which a row of the table is found by its exact time."""
+        return self._times.get(stamp) or self._read_by.get(node, Clock()).ours(stamp)
 
     async def _each(self, operation: str, **arguments: Any) -> dict[NodeName, Any]:
         results = await together(a.call(operation, **arguments) for a in self._agents.values())

@@ -5,7 +5,7 @@ import hmac
 import json
 import socket
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, Protocol
 
 from pqdns.errors import BadInput, Failure, describe
@@ -41,12 +41,12 @@ def server(perform: Perform, token: str) -> Callable[..., Awaitable[None]]:
             return {"error": describe(error)}
 
     async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError, ValueError):
+        # Closed after an unforeseen error too, or the Job would wait for ever.
+        with closing(writer), suppress(OSError, ValueError):
             while line := await reader.readline():
                 reply = json.dumps(await answer(line)).encode()
                 writer.write(len(reply).to_bytes(8) + reply)
                 await writer.drain()
-        writer.close()
 
     return handle
 

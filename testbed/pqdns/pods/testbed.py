@@ -29,7 +29,7 @@ from pqdns.pods.node import Node
 from pqdns.pods.release import Release
 from pqdns.pods.rpc import Agent, Remote, Unreachable
 from pqdns.runs.records import Environment
-from pqdns.scenario.network import PEERS, Peer
+from pqdns.scenario.network import Peer
 
 
 class _Sidecar(Sidecar):
@@ -169,15 +169,17 @@ class PodTestbed(Testbed):
 class Nodes:
     """Starts a release's nodes afresh for each round, and gathers their files after it."""
 
-    def __init__(self, plan: Plan, release: Release) -> None:
-        self._plan, self._release = plan, release
+    def __init__(self, plan: Plan, release: Release, supervised: bool) -> None:
+        self._plan, self._release, self._supervised = plan, release, supervised
         self._api, self._client = Api(), Node("client", release.impairment)
         #: Knot's versions are known only to the pods that have it.
         self.environment: Environment | None = None
 
     @asynccontextmanager
     async def running(self, folder: Path) -> AsyncIterator[Testbed]:
-        found, described = await discovery.find(self._api, self._release, self._plan.settings)
+        found, described = await discovery.find(
+            self._api, self._release, self._plan.settings, self._supervised
+        )
         described["client"] = await self._client.call("describe")
         here = described["client"]["machine"]
         elsewhere = [node for node, facts in described.items() if facts["machine"] != here]
@@ -198,7 +200,7 @@ class Nodes:
 
     async def _require_possible(self, testbed: PodTestbed, described: dict[NodeName, Any]) -> None:
         settings = self._plan.settings
-        for peer in PEERS:
+        for peer in settings.peers():
             mtu, most = settings.network.link(peer).mtu, described[peer]["mtu"]
             if mtu > (most := min(most, described["resolver"]["mtu"])):
                 raise Invalid(
@@ -229,9 +231,7 @@ class Nodes:
                     (folder / node / Path(name).name).write_bytes(base64.b64decode(data))
         if self._plan.settings.capture:
             links = testbed.pod_links
-            capture.merge(
-                folder, testbed.placement.addresses, links.recording_clocks, bool(links.chaos)
-            )
+            capture.merge(folder, testbed.placement.addresses, links.time_of, bool(links.chaos))
         with suppress(Failure):
             resolver, server = await together(
                 testbed.agents[node].call("software") for node in ("resolver", "sld")

@@ -17,6 +17,8 @@ from pqdns.scenario.units import MICROSECOND
 Row = dict[str, Any]
 Traces = Mapping[NodeName, pl.DataFrame]
 
+#: A further column: `sentNs` as the pod's own clock had it, and so as its pcap has it.
+STAMP = "stampNs"
 #: A packet may seem this much quicker than its link: netem rounds, and stamps are not exact.
 _SLACK = 200 * MICROSECOND
 _DNS = [column for column in PACKETS if column.startswith(("dns", "q"))]
@@ -28,7 +30,9 @@ def read(text: str, addresses: Addresses, clock: Clock) -> pl.DataFrame:
     drifted = ((times - clock.first.at) * clock.drift).cast(pl.Int64)
     trace = pl.read_csv(io.StringIO(text), schema_overrides=PACKETS).select(list(PACKETS))
     return trace.with_columns(
-        pl.col("src", "dst").replace(names), times - clock.first.ahead - drifted
+        pl.col("src", "dst").replace(names),
+        times - clock.first.ahead - drifted,
+        pl.col("sentNs").alias(STAMP),
     )
 
 
@@ -65,7 +69,7 @@ def of_chaos_mesh(
                 f"a packet from {arrival['src']} to {arrival['dst']} arrived sooner than its "
                 "link allows, or was changed on the way"
             )
-    return pl.DataFrame(merged, schema=PACKETS)
+    return pl.DataFrame(merged, schema=traces["resolver"].schema)
 
 
 def in_order(packets: pl.DataFrame, error: int) -> pl.DataFrame:

@@ -7,6 +7,8 @@ import struct
 import subprocess
 import time
 from dataclasses import replace
+from ipaddress import ip_address
+from itertools import chain, repeat
 
 import polars as pl
 import pytest
@@ -16,13 +18,16 @@ from kubernetes_tools import schema_errors
 from pqdns.analysis.wire import Packet, round_trips
 from pqdns.errors import Failure
 from pqdns.experiment.verdicts import Invalid
-from pqdns.pods import capture, chaos, node, rpc, traces
+from pqdns.pods import capture, chaos, discovery, node, rpc, traces
 from pqdns.pods.clocks import Clock, Offset
 from pqdns.pods.discovery import Pod
 from pqdns.pods.host import PodHost
+from pqdns.pods.links import PodLinks
 from pqdns.pods.release import Release
+from pqdns.runs.capture import excerpt
+from pqdns.runs.capture import record as pcap_record
 from pqdns.runs.tables import PACKETS
-from pqdns.scenario.network import Link
+from pqdns.scenario.network import Link, Middlebox
 from pqdns.scenario.units import MICROSECOND as US
 from pqdns.scenario.units import MILLISECOND as MS
 from pqdns.scenario.units import SECOND
@@ -111,10 +116,63 @@ def test_the_pods_captures_become_one_with_each_packet_once(tmp_path):
         (tmp_path / name).mkdir()
         records = record(1 + ahead, 1, 2) + record(2 + ahead, 2, 1)
         (tmp_path / name / "capture.pcap").write_bytes(b"h" * 24 + records)
-    clock = Clock(*[Offset(ahead=5 * SECOND)] * 2)
-    capture.merge(tmp_path, addresses, {"sld": clock}, as_sent=False)
+    clocks = {"resolver": Clock(), "sld": Clock(*[Offset(ahead=5 * SECOND)] * 2)}
+    capture.merge(tmp_path, addresses, lambda node, at: clocks[node].ours(at), as_sent=False)
     assert list(tmp_path.glob("*/*")) == []
     assert (tmp_path / "capture.pcap").read_bytes() == b"h" * 24 + record(1, 1, 2) + record(2, 2, 1)
+
+
+def test_a_packet_from_another_machine_is_found_in_the_pcap_by_its_row(tmp_path, monkeypatch):
+    addresses = {"resolver": "198.18.0.1", "sld": "198.18.0.2"}
+    offsets = iter([Offset(SECOND, 3 * MS, 70 * US), Offset(9 * SECOND, 4 * MS, 90 * US)])
+
+    async def measure(_agent):
+        return next(offsets)
+
+    class Receiver:
+        def __init__(self, node, sender):
+            self.node, self.sender, self.at = node, sender, 2 * SECOND + 12_345 * len(node)
+
+        async def call(self, _operation, **_):
+            return table([row(self.sender, self.at, 20, deliveredNs=self.at + 10 * MS)]).write_csv()
+
+    async def recorded():
+        await links.impair(LINKS, Middlebox(), 1, record=True)
+        return await links.packets()
+
+    monkeypatch.setattr(Offset, "measure", measure)
+    agents = {"resolver": Receiver("resolver", "sld"), "sld": Receiver("sld", "resolver")}
+    for name, agent in agents.items():
+        packet = bytes(16) + ip_address(addresses[name]).packed
+        (tmp_path / name).mkdir()
+        (tmp_path / name / capture.NAME).write_bytes(bytes(24) + pcap_record(agent.at, 20, packet))
+    links = PodLinks(agents, addresses, ["sld"], None)
+    packets = asyncio.run(recorded())
+    capture.merge(tmp_path, addresses, links.time_of, as_sent=False)
+    assert packets.columns == list(PACKETS)
+    assert len(excerpt(tmp_path / capture.NAME, packets)) == 24 + 2 * (16 + 20)
+
+
+@pytest.mark.parametrize(
+    ("supervised", "cause"), [(False, "Unschedulable: full"), (True, "agent does not answer")]
+)
+def test_under_an_operator_the_job_leaves_it_to_give_up_on_a_pod(monkeypatch, supervised, cause):
+    monkeypatch.setattr(discovery, "APPEAR_SECONDS", 0.02)
+    monkeypatch.setattr(discovery, "_LOOK_SECONDS", 0.001)
+    full = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "full"}
+    unready = {"type": "Ready", "status": "False", "reason": "ContainersNotReady"}
+    conditions = chain([full] * 50, repeat(unready))
+    [cell] = cells_of()
+
+    class Waiting:
+        async def find(self, _kind, _labels):
+            meta = {"name": "p", "labels": {discovery.COMPONENT: "root"}}
+            return [{"metadata": meta, "status": {"conditions": [next(conditions)]}}]
+
+    monkeypatch.setattr(type(cell.settings), "nodes", lambda _: ["root"])
+    own = Release("a", "1", "a", "builtin")
+    with pytest.raises(Failure, match=f"the root pod did not start: .*{cause}"):
+        asyncio.run(discovery.find(Waiting(), own, cell.settings, supervised))
 
 
 class ObedientApi:
@@ -187,6 +245,33 @@ def test_chaos_that_did_nothing_fails_its_check(qdisc, dropped, passed, failing)
     checks = chaos.checks(cell.settings, counters, packets)
     assert [check.name for check in checks if not check.passed] == failing
     assert counters["middlebox"] == {"tcp": dropped}
+
+
+@pytest.mark.parametrize(("apart", "held"), [(100 * US, 100), (10 * US, 1000)])
+def test_a_full_netem_queue_is_not_taken_for_the_links_loss(apart, held):
+    [cell] = cells_of(network={"sld": {"delay": "10ms", "loss": "1%"}})
+    ends = [("sld", "resolver"), ("resolver", "sld")]
+    rows = [
+        row(source, n * apart, deliveredNs=n * apart + 10 * MS if n % 1500 < 1400 else None)
+        for source, _ in ends
+        for n in range(3000)
+    ]
+    counters = {"links": [{"from": a, "to": b, "qdisc": "netem"} for a, b in ends]}
+    _, room = chaos.checks(cell.settings, counters, table(rows))
+    assert (room.passed, f"up to {held} packets" in room.detail) == (held < 1000, True)
+
+
+def test_an_unforeseen_error_in_an_agent_does_not_hang_the_job():
+    async def perform(_operation, _arguments):
+        raise KeyError
+
+    async def call():
+        async with await asyncio.start_server(rpc.server(perform, "t"), "127.0.0.1") as server:
+            remote = rpc.Remote("sld", "127.0.0.1", "t", server.sockets[0].getsockname()[1])
+            await asyncio.wait_for(remote.call("any"), 30)
+
+    with pytest.raises(rpc.Unreachable):
+        asyncio.run(call())
 
 
 @pytest.mark.parametrize(
