@@ -15,7 +15,7 @@ operator:
   # where their load or their short links call for it.
   parallelism: 3
   # How long a pod may be unschedulable, lack its image or keep crashing before its round ends as
-  # an error. Raise it if your cluster adds nodes on demand.
+  # an error. Raise it, and stageSeconds above it, if your cluster adds nodes on demand.
   patienceSeconds: 120
   # How long a cell may take to start, which includes signing its zones, or over any later stage.
   # Measuring gets this and the time that its queries could take if all timed out.
@@ -29,7 +29,8 @@ operator:
 
 # The dashboard and its API, in the operator's pod.
 dashboard:
-  # A Secret of your own whose key `token` has 16 characters or more. Empty makes a random one.
+  # A Secret of your own whose keys `token` and `metrics-token` have 16 characters or more each.
+  # The second is Prometheus's, and opens /metrics alone. Empty makes random ones.
   # Give one if you render the chart without a cluster, as GitOps tools do.
   existingSecret: ""
   # It speaks plain HTTP, so put TLS in front of any type but ClusterIP.

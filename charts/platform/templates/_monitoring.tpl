@@ -18,32 +18,6 @@ labels:
   app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
 
-{{/* What the pods of the parts have in common. Takes (list $ USER). */}}
-{{- define "platform.part.pod" -}}
-{{- $values := (first .).Values -}}
-securityContext:
-  runAsNonRoot: true
-  runAsUser: {{ last . }}
-  runAsGroup: {{ last . }}
-  fsGroup: {{ last . }}
-  seccompProfile: {type: RuntimeDefault}
-{{- with $values.kubernetes.images.pullSecrets }}
-imagePullSecrets:
-  {{- range . }}
-  - name: {{ quote . }}
-  {{- end }}
-{{- end }}
-nodeSelector: {{ toJson $values.operator.nodeSelector }}
-tolerations: {{ toJson $values.operator.tolerations }}
-{{- end }}
-
-{{- define "platform.part.container" -}}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
-{{- end }}
-
 {{/* Takes (list $ PART PORT). */}}
 {{- define "platform.part.service" -}}
 apiVersion: v1
@@ -63,14 +37,17 @@ spec:
 {{- .Values.monitoring.grafana.url | default $forwarded }}
 {{- end }}
 
+{{- define "platform.scraped" -}}
+- {name: service, app: {{ include "platform.name" . }}, port: http}
+- {name: cells, app: pqdns-scenario, port: metrics}
+{{- end }}
+
 {{- define "platform.prometheus.config" -}}
 {{- $namespace := .Release.Namespace -}}
 global:
   scrape_interval: {{ .Values.monitoring.interval }}
 scrape_configs:
-  {{- range $job := list
-    (dict "name" "service" "app" (include "platform.name" .) "port" "http")
-    (dict "name" "cells" "app" "pqdns-scenario" "port" "metrics") }}
+  {{- range $job := include "platform.scraped" . | fromYamlArray }}
   - job_name: pqdns-{{ $job.name }}
     {{- if eq $job.name "service" }}
     authorization: {credentials_file: /etc/pqdns/token}

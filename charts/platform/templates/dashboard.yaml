@@ -17,13 +17,15 @@ spec:
       port: 8000
       targetPort: http
 {{- if not .Values.dashboard.existingSecret }}
-{{- $kept := dig "data" "token" "" (lookup "v1" "Secret" .Release.Namespace (include "platform.name" .)) }}
+{{- $kept := dig "data" dict (lookup "v1" "Secret" .Release.Namespace (include "platform.name" .)) }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   {{- include "platform.metadata" . | nindent 2 }}
 data:
-  # Made once: an upgrade keeps it.
-  token: {{ $kept | default (randAlphaNum 40 | b64enc) | quote }}
+  # Made once: an upgrade keeps them. The second opens /metrics alone.
+  {{- range list "token" "metrics-token" }}
+  {{ . }}: {{ get $kept . | default (randAlphaNum 40 | b64enc) | quote }}
+  {{- end }}
 {{- end }}

@@ -29,102 +29,38 @@ spec:
       serviceAccountName: {{ include "platform.name" . }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 15
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile:
-          type: RuntimeDefault
-      {{- with $images.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
-      {{- with .Values.operator.nodeSelector }}
-      nodeSelector:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.operator.tolerations }}
-      tolerations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "platform.pod" (list . 65532) | nindent 6 }}
       containers:
         - name: operator
-          image: {{ printf "%s/pqdns-platform:%s" $images.registry $images.tag | quote }}
-          imagePullPolicy: {{ $images.pullPolicy }}
           command: [python, -m, pqdns_operator]
-          env:
-            - name: PQDNS_OPERATOR
-              value: {{ toJson $config | quote }}
-            - name: PQDNS_RUNS
-              value: {{ $config.runs }}
-            - name: PQDNS_STORE
-              value: {{ $config.store }}
+          {{- include "platform.program" (list . $config) | nindent 10 }}
             # kopf would otherwise name itself after its user, who has no name.
-            - name: POD_ID
-              valueFrom:
-                fieldRef: {fieldPath: metadata.name}
-            - name: HOME
-              value: /tmp
+            - {name: POD_ID, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           ports:
-            - name: reports
-              containerPort: 8080
+            - {name: reports, containerPort: 8080}
           readinessProbe:
             httpGet: {path: /healthz, port: reports}
             periodSeconds: 3
             timeoutSeconds: 3
             failureThreshold: 10
-          resources:
-            {{- toYaml .Values.operator.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          volumeMounts:
-            - {name: results, mountPath: /data}
-            - {name: scratch, mountPath: /tmp}
+          resources: {{ toJson .Values.operator.resources }}
         - name: dashboard
-          image: {{ printf "%s/pqdns-platform:%s" $images.registry $images.tag | quote }}
-          imagePullPolicy: {{ $images.pullPolicy }}
           command: [pqdns, serve, "--host=::", --port=8000, --backend=kubernetes]
-          env:
+          {{- include "platform.program" (list . $config) | nindent 10 }}
+            {{- $secret := include "platform.tokenSecret" . | quote }}
             - name: PQDNS_TOKEN
-              valueFrom:
-                secretKeyRef:
-                  name: {{ include "platform.tokenSecret" . | quote }}
-                  key: token
-            - name: PQDNS_GRAFANA_URL
-              value: {{ include "platform.grafanaUrl" . | quote }}
-            - name: PQDNS_OPERATOR
-              value: {{ toJson $config | quote }}
-            - name: PQDNS_RUNS
-              value: {{ $config.runs }}
-            - name: PQDNS_STORE
-              value: {{ $config.store }}
-            - name: HOME
-              value: /tmp
+              valueFrom: {secretKeyRef: {name: {{ $secret }}, key: token}}
+            - name: PQDNS_METRICS_TOKEN
+              valueFrom: {secretKeyRef: {name: {{ $secret }}, key: metrics-token}}
+            - {name: PQDNS_GRAFANA_URL, value: {{ include "platform.grafanaUrl" . | quote }}}
           ports:
-            - name: http
-              containerPort: 8000
+            - {name: http, containerPort: 8000}
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 3
             timeoutSeconds: 3
             failureThreshold: 10
-          resources:
-            {{- toYaml .Values.dashboard.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          volumeMounts:
-            - {name: results, mountPath: /data}
-            - {name: scratch, mountPath: /tmp}
+          resources: {{ toJson .Values.dashboard.resources }}
       volumes:
         - name: results
           persistentVolumeClaim:

@@ -55,7 +55,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      {{- include "platform.part.pod" (list . 472) | nindent 6 }}
+      {{- include "platform.pod" (list . 472) | nindent 6 }}
       containers:
         - name: grafana
           image: {{ quote $own.image }}
@@ -67,12 +67,15 @@ spec:
             - {name: GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH, value: /etc/pqdns/dashboards/pqdns-live.json}
             - {name: GF_ANALYTICS_REPORTING_ENABLED, value: "false"}
             - {name: GF_ANALYTICS_CHECK_FOR_UPDATES, value: "false"}
+            # It would stop its bundled data sources to update them, and fail on a read-only root.
+            - {name: GF_PLUGINS_PREINSTALL_DISABLED, value: "true"}
+            - {name: GF_PLUGINS_PREINSTALL_AUTO_UPDATE, value: "false"}
           ports:
             - {name: http, containerPort: 3000}
           readinessProbe:
             httpGet: {path: /api/health, port: http}
           resources: {{ toJson $own.resources }}
-          {{- include "platform.part.container" . | nindent 10 }}
+          {{- include "platform.container" . | nindent 10 }}
           volumeMounts:
             - {name: datasources, mountPath: /etc/grafana/provisioning/datasources, readOnly: true}
             - {name: providers, mountPath: /etc/grafana/provisioning/dashboards, readOnly: true}

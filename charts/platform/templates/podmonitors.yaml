@@ -1,7 +1,5 @@
 {{- if .Values.monitoring.stack.enabled }}
-{{- range $job := list
-  (dict "name" "service" "app" (include "platform.name" .) "port" "http")
-  (dict "name" "cells" "app" "pqdns-scenario" "port" "metrics") }}
+{{- range $job := include "platform.scraped" . | fromYamlArray }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -18,7 +16,7 @@ spec:
       interval: {{ $.Values.monitoring.interval }}
       {{- if eq $job.name "service" }}
       authorization:
-        credentials: {name: {{ include "platform.tokenSecret" $ | quote }}, key: token}
+        credentials: {name: {{ include "platform.tokenSecret" $ | quote }}, key: metrics-token}
       {{- end }}
 {{- end }}
 {{- end }}

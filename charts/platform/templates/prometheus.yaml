@@ -29,7 +29,7 @@ spec:
     spec:
       serviceAccountName: pqdns-prometheus
       enableServiceLinks: false
-      {{- include "platform.part.pod" (list . 65534) | nindent 6 }}
+      {{- include "platform.pod" (list . 65534) | nindent 6 }}
       containers:
         - name: prometheus
           image: {{ quote $own.image }}
@@ -44,7 +44,7 @@ spec:
             httpGet: {path: /-/ready, port: http}
             periodSeconds: 5
           resources: {{ toJson $own.resources }}
-          {{- include "platform.part.container" . | nindent 10 }}
+          {{- include "platform.container" . | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/prometheus, readOnly: true}
             - {name: token, mountPath: /etc/pqdns, readOnly: true}
@@ -54,7 +54,7 @@ spec:
         - name: token
           secret:
             secretName: {{ include "platform.tokenSecret" . | quote }}
-            items: [{key: token, path: token}]
+            items: [{key: metrics-token, path: token}]
         - name: data
           {{- with $own.existingClaim }}
           persistentVolumeClaim: {claimName: {{ quote . }}}

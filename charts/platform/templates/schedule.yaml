@@ -1,6 +1,5 @@
 {{- $schedule := .Values.schedule }}
 {{- if $schedule.cron }}
-{{- $images := .Values.kubernetes.images }}
 {{- $scenario := $schedule.scenario | default "nightly" }}
 apiVersion: batch/v1
 kind: CronJob
@@ -20,11 +19,10 @@ spec:
         spec:
           restartPolicy: Never
           automountServiceAccountToken: false
-          {{- include "platform.part.pod" (list . 65532) | nindent 10 }}
+          {{- include "platform.pod" (list . 65532) | nindent 10 }}
           containers:
             - name: schedule
-              image: {{ printf "%s/pqdns-platform:%s" $images.registry ($images.tag | default .Chart.AppVersion) | quote }}
-              imagePullPolicy: {{ $images.pullPolicy }}
+              {{- include "platform.image" . | nindent 14 }}
               # By the Service's address, so that it needs no cluster DNS.
               command: [python, -m, pqdns_api.scheduled, $(PQDNS_PLATFORM_DASHBOARD_SERVICE_HOST), "8000"]
               {{- /* Kubernetes would expand $(NAME) in the scenario too. */}}
@@ -36,5 +34,5 @@ spec:
               resources:
                 requests: {cpu: 10m, memory: 128Mi}
                 limits: {memory: 512Mi}
-              {{- include "platform.part.container" . | nindent 14 }}
+              {{- include "platform.container" . | nindent 14 }}
 {{- end }}

@@ -54,9 +54,12 @@ def test_every_panel_of_a_run_gets_data(watched, name):
 
 
 def test_promtool_passes_what_the_service_gives_for_its_token(watched, kube):
-    url = f"http://{address(kube, 'pqdns-platform-dashboard')}:8000/metrics"
-    token = base64.b64decode(kube.get("secret", "pqdns-platform")["data"]["token"]).decode()
-    assert httpx.get(url, trust_env=False).status_code == 401
-    text = httpx.get(url, headers={"Authorization": f"Bearer {token}"}, trust_env=False).content
+    url = f"http://{address(kube, 'pqdns-platform-dashboard')}:8000"
+    token = base64.b64decode(kube.get("secret", "pqdns-platform")["data"]["metrics-token"]).decode()
+    with httpx.Client(base_url=url, trust_env=False) as client:
+        assert client.get("/metrics").status_code == 401
+        client.headers["Authorization"] = f"Bearer {token}"
+        assert client.get("/api/runs").status_code == 401
+        text = client.get("/metrics").content
     assert b"pqdns_cell_queries{" in text
     watching.lint(text)

@@ -60,6 +60,13 @@ def test_grafana_finds_its_prometheus_and_its_dashboards(bundled):
     assert environment(spec["containers"][0])["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"] in files
 
 
+def test_prometheus_gets_only_the_token_for_metrics(bundled):
+    [secret] = [v["secret"] for v in pod(bundled, "pqdns-prometheus")["volumes"] if "secret" in v]
+    assert [item["key"] for item in secret["items"]] == ["metrics-token"]
+    tokens = bundled["Secret", secret["secretName"]]["data"]
+    assert tokens["metrics-token"] != tokens["token"]
+
+
 def test_grafana_has_no_default_password(bundled):
     passwords = {m["Secret", "pqdns-grafana"]["data"]["password"] for m in (bundled, rendered())}
     assert len(passwords) == 2
@@ -81,7 +88,7 @@ def test_an_existing_stack_gets_monitors_and_dashboards_in_place_of_servers():
     assert monitor["selector"]["matchLabels"].items() <= template["metadata"]["labels"].items()
     [endpoint], service = monitor["podMetricsEndpoints"], template["spec"]["containers"][1]
     assert endpoint["port"] == service["ports"][0]["name"]
-    token = environment(service)["PQDNS_TOKEN"]["secretKeyRef"]
+    token = environment(service)["PQDNS_METRICS_TOKEN"]["secretKeyRef"]
     assert endpoint["authorization"]["credentials"] == token
     assert environment(service)["PQDNS_GRAFANA_URL"] == url
     assert ("PodMonitor", "pqdns-cells") in manifests
