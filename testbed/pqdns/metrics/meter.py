@@ -76,7 +76,9 @@ class Meter:
         self._refresh = refresh
         try:
             yield
-            await self._catch_up()
+            # Nothing else asks a daemon anything after the last query, so a failure here counts.
+            async with self._turn:
+                await refresh()
         finally:
             self._refresh, self.last_used = None, time.monotonic()
             self._nodes = {name: v for name, v in self._nodes.items() if name[0] != _GAUGE}

@@ -5,6 +5,7 @@ import io
 import json
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
@@ -76,7 +77,7 @@ def test_a_strangers_text_stays_inside_its_label_and_a_model_is_named(tmp_path):
     assert labels == {("ml-dsa-44 (modelled)", odd): 1}
 
 
-def test_counters_add_up_over_rounds_and_outlast_a_node_that_dies():
+def test_counters_add_up_over_rounds_and_only_the_last_reading_needs_the_nodes():
     cpu, meter = [], Meter({})
 
     async def nodes():
@@ -98,8 +99,10 @@ def test_counters_add_up_over_rounds_and_outlast_a_node_that_dies():
             assert await seen() == [1, 7]
         assert await seen() == [3, None]
         cpu.extend([5, 7])
-        async with meter.reading(nodes, links):
-            assert await seen() == await seen() == [5, 7]
+        with pytest.raises(Failure, match="it has ended"):
+            async with meter.reading(nodes, links):
+                assert await seen() == await seen() == [5, 7]
+        assert await seen() == [5, None]
 
     asyncio.run(story())
 
@@ -123,6 +126,13 @@ def test_a_torn_line_of_the_history_costs_only_itself(tmp_path_factory, torn):
         file.write(b"{" + torn.replace(b"\n", b""))
     history.append(runs, night(1))
     assert history.read(runs) == history.History(nights=[night(1), night(2)], unreadable=1)
+
+
+def test_the_trend_has_the_newest_sixty_nights(tmp_path):
+    for day in range(61):
+        history.append(tmp_path, night(day))
+    shown = samples(Exposition(tmp_path).render(), "nightly_passed", "night")
+    assert (len(shown), min(shown)) == (60, ("2027-01-02T00:00:00Z",))
 
 
 def test_only_the_end_of_a_long_history_is_read(tmp_path, monkeypatch):
