@@ -8,10 +8,11 @@ from typing import Literal
 from pqdns.remote.resource import Condition, ExperimentStatus, FinishedRound, Phase
 from pqdns.runs.records import Trial
 from pqdns.scenario.keys import Document
+from pqdns.scenario.kubernetes import MAX_PARALLELISM
 from pqdns_operator.api import Api
 
 #: Enough for a watcher to see every round, since no wave is larger.
-LATEST = 32
+LATEST = MAX_PARALLELISM
 MAX_MESSAGE = 4000
 MAX_REASON = 500
 
