@@ -7,13 +7,14 @@ use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fs, thread};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 /// The longest request, in bytes. A longer one ends its connection.
-pub const MAX_REQUEST: u64 = 1 << 20;
+const MAX_REQUEST: u64 = 1 << 20;
 
 /// Binds `path` and answers requests with `handle`, on background threads, until the process ends.
 pub fn serve<R, H>(path: &Path, handle: H) -> io::Result<()>
@@ -27,9 +28,15 @@ where
     let listener = UnixListener::bind(path)?;
     let handle = Arc::new(handle);
     thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
+        for stream in listener.incoming() {
             let handle = Arc::clone(&handle);
-            thread::spawn(move || converse(&stream, &*handle));
+            let served = stream.and_then(|stream| {
+                thread::Builder::new().spawn(move || converse(&stream, &*handle))
+            });
+            // Out of descriptors or threads, the next try would fail at once too.
+            if served.is_err() {
+                thread::sleep(Duration::from_millis(100));
+            }
         }
     });
     Ok(())
