@@ -14,8 +14,10 @@ const MAX_CLASSIC_UDP: usize = 512;
 /// This many of the most recently active connections are always remembered.
 const CONNECTIONS: usize = 50_000;
 /// A segment further than this from where its client's stream stood belongs to another connection
-/// between the same ports. Linux's initial sequence numbers move this far in 67 ms.
-const SEQUENCE_WINDOW: u32 = 1 << 20;
+/// between the same ports. Linux starts one 65,537 ahead when it takes a port out of TIME-WAIT.
+const MAX_AHEAD: i32 = 65_535;
+/// Retransmissions and acknowledgements trail by what is in flight.
+const MAX_BEHIND: i32 = 1 << 20;
 
 /// A packet that matches several rules counts under the first, in this order.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -33,7 +35,7 @@ pub enum Rule {
 type Endpoint = (IpAddr, u16);
 
 pub struct Middlebox {
-    /// The latest sequence number of the client, by client and server.
+    /// The highest sequence number of the client, by client and server.
     connections: Recent<(Endpoint, Endpoint), u32>,
 }
 
@@ -89,19 +91,25 @@ impl Middlebox {
             (packet.src, transport.src_port),
             (packet.dst, transport.dst_port),
         );
-        let near = |a: u32, b: u32| a.wrapping_sub(b).min(b.wrapping_sub(a)) <= SEQUENCE_WINDOW;
+        let lead = |number: u32, highest: u32| {
+            Some(number.wrapping_sub(highest).cast_signed())
+                .filter(|lead| (-MAX_BEHIND..=MAX_AHEAD).contains(lead))
+        };
         let sequence = tcp.sequence_number();
-        if (tcp.syn() && !tcp.ack())
-            || self
-                .connections
-                .get(&(src, dst))
-                .is_some_and(|latest| near(latest, sequence))
-        {
-            self.connections.insert((src, dst), sequence);
+        let highest = if tcp.syn() && !tcp.ack() {
+            Some(sequence)
+        } else {
+            self.connections.get(&(src, dst)).and_then(|highest| {
+                Some(highest.wrapping_add_signed(lead(sequence, highest)?.max(0)))
+            })
+        };
+        if let Some(highest) = highest {
+            self.connections.insert((src, dst), highest);
             return Some(true);
         }
-        let client = self.connections.get(&(dst, src));
-        Some(client.is_some_and(|latest| !tcp.ack() || near(latest, tcp.acknowledgment_number())))
+        let acknowledges =
+            |highest| !tcp.ack() || lead(tcp.acknowledgment_number(), highest).is_some();
+        Some(self.connections.get(&(dst, src)).is_some_and(acknowledges))
     }
 }
 
@@ -222,7 +230,7 @@ mod tests {
             &tcp(RESOLVER, SERVER, SYN, u32::MAX, 0, &[])
         ));
         assert!(!unseen(middlebox, &syn_ack));
-        for seq in (0..10).map(|step| step * SEQUENCE_WINDOW / 2) {
+        for seq in (0..100).map(|step| step * 60_000) {
             assert!(!unseen(
                 middlebox,
                 &tcp(RESOLVER, SERVER, ACK, seq, 10, b"query")
@@ -241,6 +249,21 @@ mod tests {
             middlebox,
             &tcp(SERVER, RESOLVER, ACK, 10, 1 << 30, b"answer")
         ));
+    }
+
+    #[test]
+    fn a_port_taken_out_of_time_wait_is_another_connection_but_a_retransmission_is_not() {
+        let middlebox = &mut Middlebox::default();
+        unseen(middlebox, &tcp(RESOLVER, SERVER, SYN, 0, 0, &[]));
+        for seq in [60_000, 120_000, 1, 180_000] {
+            assert!(!unseen(middlebox, &tcp(RESOLVER, SERVER, ACK, seq, 1, &[])));
+        }
+        let next = 180_000 + 65_537 + 1;
+        assert!(unseen(
+            middlebox,
+            &tcp(SERVER, RESOLVER, ACK, 1, next, b"answer")
+        ));
+        assert!(unseen(middlebox, &tcp(RESOLVER, SERVER, ACK, next, 1, &[])));
     }
 
     #[test]

@@ -18,11 +18,13 @@ from pqdns.errors import Failure
 from pqdns.nodes.host import SCRATCH, Host, call, spawn
 
 # These sysctls belong to the new namespace. TCP must not carry what it learnt from one
-# connection into the next, and a namespace may inherit forwarding and filtering from the host.
+# connection into the next, nor run out of ports in TIME-WAIT, and a namespace may inherit
+# forwarding and filtering from the host.
 _HOLDER = f"""set -e
 mount -t tmpfs -o mode=700 pqdns {SCRATCH}
 cd /proc/sys/net
 echo 1 >ipv4/tcp_no_metrics_save
+echo 1 >ipv4/tcp_tw_reuse
 echo "$1" >ipv4/ip_forward
 echo 0 >ipv4/conf/all/rp_filter
 echo 0 >ipv4/conf/default/rp_filter
