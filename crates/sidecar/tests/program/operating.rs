@@ -34,7 +34,12 @@ fn bad_input_exits_2_and_says_what_is_valid() {
             (format!("{server} ARRF --max-udp-size 255"), "256 to 65535"),
             (format!("{server} arrf --max-udp-size 65536"), "65535"),
             (format!("{server} arrf --memory 64"), "such as 64MiB"),
-            (format!("{server} arrf --rrfrag-type 46"), "65280"),
+            (format!("{server} arrf --memory 2097151"), "2.0 MiB"),
+            (format!("{server} arrf --memory 68719476737"), "64.0 GiB"),
+            (format!("{server} arrf --rrfrag-type 65279"), "65280"),
+            (format!("{server} arrf --rrfrag-type 65535"), "65534"),
+            (format!("{server} arrf --tcp-mss 535"), "536"),
+            (format!("{server} arrf --tcp-mss 32768"), "32767"),
             (
                 format!("{server} arrf --listen 127.0.0.1"),
                 "address and a port",
@@ -59,6 +64,54 @@ fn bad_input_exits_2_and_says_what_is_valid() {
                 "{arguments}: {message}"
             );
         }
+    });
+}
+
+#[test]
+fn every_option_works_at_both_ends_of_its_range() {
+    isolated(|lab| {
+        for (common, mss) in [
+            (
+                "arrf --max-udp-size 256 --memory 2MiB --rrfrag-type 65280",
+                536,
+            ),
+            ("qbf --max-udp-size 512 --memory 2MiB", 536),
+            (
+                "arrf --max-udp-size 65535 --memory 64GiB --rrfrag-type 65534",
+                32_767,
+            ),
+        ] {
+            let _server = lab.server(&format!("{common} --tcp-mss {mss}"));
+            let _resolver = lab.resolver(&format!("{common} --window 1"));
+            assert_resolves(&connect(SERVER_V4), "s.example.", A);
+        }
+    });
+}
+
+#[test]
+fn one_client_too_many_displaces_the_idlest() {
+    isolated(|lab| {
+        // The sidecar inherits this, sets 64 aside and gives its clients a quarter of the rest.
+        rlimit::Resource::NOFILE.set(128, 128).unwrap();
+        let server = lab.server("arrf");
+        let client = || {
+            let stream = lab.at_server(|| connect(SERVER_V4));
+            assert_resolves(&stream, "e.example.", A);
+            stream
+        };
+        let clients: Vec<_> = (0..16).map(|_| client()).collect();
+        assert_eq!(server.counters(["evictions"]), [0]);
+        client();
+        assert_eq!((&clients[0]).read(&mut [0]).unwrap(), 0);
+        assert_resolves(&clients[1], "e.example.", A);
+
+        rlimit::Resource::NOFILE.set(127, 127).unwrap();
+        let (code, message) =
+            failure("server --transport arrf --listen 127.0.0.1:53 --upstream 127.0.0.1:54");
+        assert!(
+            code == Some(1) && message.contains("ulimit -n"),
+            "{message}"
+        );
     });
 }
 

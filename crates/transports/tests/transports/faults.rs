@@ -239,21 +239,6 @@ fn a_server_that_forgot_the_answer_asks_again_and_a_new_signature_restarts_the_e
 }
 
 #[test]
-fn an_answer_that_never_stays_the_same_comes_over_tcp() {
-    for transport in FRAGMENTING {
-        let mut pair = Pair::new(transport, ML_DSA);
-        let query = pair.ask(NAME, A);
-        while pair.replies.is_empty() {
-            pair.server.reset();
-            pair.zone.serial += 1;
-            pair.run_for(ms(20));
-        }
-        assert!(pair.replies[0].1 == pair.zone.answer(&query));
-        assert_eq!(pair.resolver.counters().tcp_fallbacks, 1);
-    }
-}
-
-#[test]
 fn open_queries_are_asked_again_when_the_name_server_hangs_up_and_fail_if_it_stays_away() {
     let (mut server, now) = (Server::new(settings("arrf")), std::time::Instant::now());
     server.request(now, Client::Tcp(1), &zone::query(77, NAME, A));

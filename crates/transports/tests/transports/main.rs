@@ -2,6 +2,7 @@
 
 mod faults;
 mod guards;
+mod limits;
 mod merging;
 mod pair;
 mod properties;

@@ -131,27 +131,6 @@ fn qbf_uses_tcp_for_a_name_that_has_no_room_for_the_prefix_or_already_has_one() 
 }
 
 #[test]
-fn udp_turns_to_tcp_only_past_the_limit_of_a_datagram() {
-    // With one signature and no optional records, each step of the size is a byte.
-    let size = |signature| {
-        Zone { signature, ..ECDSA }
-            .answer(&zone::query(0, "sub.example.", A))
-            .len()
-    };
-    for (bytes, round_trips) in [(65_507, 1.0), (65_508, 3.0), (65_535, 3.0)] {
-        let zone = Zone {
-            signature: 20_000 + bytes - size(20_000),
-            ..ECDSA
-        };
-        assert_eq!(
-            Pair::new("udp", zone).round_trips("sub.example.", A),
-            round_trips
-        );
-        assert_eq!(Pair::new("arrf", zone).round_trips("sub.example.", A), 2.0);
-    }
-}
-
-#[test]
 fn optional_additional_records_are_left_out_where_that_makes_the_answer_fit() {
     for transport in ["tcp-fresh", "arrf", "qbf", "turbodns"] {
         let mut pair = Pair::new(
