@@ -3,7 +3,6 @@
 //! [`emulator`] and the modules under it open no socket and read no clock; [`service`] connects
 //! them to the kernel.
 
-mod clock;
 mod config;
 pub mod dns;
 pub mod emulator;
@@ -12,7 +11,6 @@ mod fixtures;
 mod link;
 pub mod middlebox;
 mod moderation;
-mod nfqueue;
 pub mod packet;
 mod recent;
 mod recorder;

@@ -14,14 +14,15 @@ use nix::sys::eventfd::EventFd;
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::SignalFd;
+use nix::sys::socket::{setsockopt, sockopt};
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+use pqdns_kernel::clock;
+use pqdns_kernel::nfqueue::{BATCH, Inbox, Overrun, Queue};
 use serde_json::{Value, json};
 
-use crate::clock;
 use crate::config::Request;
 use crate::emulator::{Cause, Counters, Decision, Emulator};
 use crate::moderation::{Moderation, NAP_NS};
-use crate::nfqueue::{BATCH, Inbox, Queue};
 use crate::packet::Packet;
 use crate::recorder::{Flush, Recorder};
 
@@ -57,9 +58,11 @@ pub fn run(queue: u16, control: &Path, trace: Option<&Path>, pcap: Option<&Path>
     let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
     signals.thread_block()?;
     let stop = SignalFd::new(&signals)?;
-    let queue = Queue::bind(queue).with_context(|| {
+    let queue = Queue::bind(queue, Overrun::Drop).with_context(|| {
         format!("cannot bind NFQUEUE {queue}, which must be free and needs CAP_NET_ADMIN")
     })?;
+    // The kernel stamps arriving packets only while some socket asks for stamps.
+    setsockopt(&queue, sockopt::ReceiveTimestampns, &true)?;
     let (calls, bell) = listen(control)?;
     let mut service = Service {
         queue,

@@ -4,23 +4,34 @@ use std::io::{self, ErrorKind, Write};
 use std::net::{SocketAddr, TcpStream, UdpSocket};
 use std::time::Duration;
 
+use serde::Deserialize;
+
 use crate::clock::{self, SECOND};
 use crate::input::{BadInput, check_range};
 use crate::message::{Query, Reply};
 use crate::socket::{self, MAX_DATAGRAM, Stamps};
 
-const DEFAULT_TIMEOUT: u64 = 12 * SECOND;
 /// The longest timeout or interval.
 pub const MAX_WAIT: u64 = 86_400 * SECOND;
 const MAX_RETRIES: u32 = 1000;
 
+/// The part of a request that `probe` and `replay` share.
+#[derive(Clone, Copy, Deserialize)]
 pub struct Client {
     pub server: SocketAddr,
     /// For each attempt, and afresh for TCP after truncation.
+    #[serde(rename = "timeoutNs", default = "default_timeout")]
     pub timeout: u64,
+    #[serde(default)]
     pub retries: u32,
+    #[serde(default)]
     pub tcp: bool,
+    #[serde(skip)]
     pub stamps: Stamps,
+}
+
+fn default_timeout() -> u64 {
+    12 * SECOND
 }
 
 pub struct Outcome {
@@ -35,24 +46,11 @@ pub struct Outcome {
 }
 
 impl Client {
-    pub fn new(
-        server: SocketAddr,
-        timeout: Option<u64>,
-        retries: u32,
-        tcp: bool,
-        stamps: Stamps,
-    ) -> Result<Self, BadInput> {
-        let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
-        check_range("timeoutNs", timeout, 1..=MAX_WAIT)?;
-        check_range("retries", retries, 0..=MAX_RETRIES)?;
-        check_range("the server's port", server.port(), 1..=u16::MAX)?;
-        Ok(Self {
-            server,
-            timeout,
-            retries,
-            tcp,
-            stamps,
-        })
+    pub fn checked(self, stamps: Stamps) -> Result<Self, BadInput> {
+        check_range("timeoutNs", self.timeout, 1..=MAX_WAIT)?;
+        check_range("retries", self.retries, 0..=MAX_RETRIES)?;
+        check_range("the server's port", self.server.port(), 1..=u16::MAX)?;
+        Ok(Self { stamps, ..self })
     }
 
     /// Gets ready, then sends at `planned`. Only a lack of sockets is an error of the call itself.

@@ -1,7 +1,6 @@
 //! The `probe` workload: queries one at a time, with a line of JSON for each.
 
 use std::io::{BufRead, Write};
-use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use domain::base::Name;
@@ -20,17 +19,13 @@ use crate::socket::{self, Stamps};
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Request {
-    server: SocketAddr,
+    #[serde(flatten)]
+    client: Client,
     queries: Vec<Question>,
-    timeout_ns: Option<u64>,
-    #[serde(default)]
-    retries: u32,
     #[serde(default)]
     interval_ns: u64,
     #[serde(default)]
     handshake: bool,
-    #[serde(default)]
-    tcp: bool,
     #[serde(default)]
     dnssec_ok: bool,
     /// Chooses the message IDs.
@@ -66,16 +61,10 @@ struct Report<'a> {
 
 pub fn run(input: &mut impl BufRead, output: &mut impl Write, stamps: Stamps) -> Result<()> {
     let request: Request = input::read(input)?;
-    let client = Client::new(
-        request.server,
-        request.timeout_ns,
-        request.retries,
-        request.tcp,
-        stamps,
-    )?;
+    let client = request.client.checked(stamps)?;
     check_range("intervalNs", request.interval_ns, 0..=MAX_WAIT)?;
     // The kernel stamps packets only while some socket asks it to, and takes a moment to start.
-    let _stamping = socket::udp_for(request.server, stamps).context("cannot open a socket")?;
+    let _stamping = socket::udp_for(client.server, stamps).context("cannot open a socket")?;
     let queries = request.build()?;
     clock::hasten();
     let wall_offset = clock::wall_offset();

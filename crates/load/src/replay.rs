@@ -8,7 +8,6 @@ mod engine;
 mod lanes;
 
 use std::io::{self, BufRead, BufWriter, Write};
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -30,30 +29,20 @@ const COLUMNS: &str = "query\tclient\tname\tqtype\tplannedNs\tstartNs\tlatencyNs
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Request {
-    server: SocketAddr,
+    #[serde(flatten)]
+    client: Client,
     pellet: PathBuf,
     #[serde(default)]
     timing: Timing,
-    timeout_ns: Option<u64>,
-    #[serde(default)]
-    retries: u32,
-    #[serde(default)]
-    tcp: bool,
 }
 
 pub fn run(input: &mut impl BufRead, output: &mut impl Write, stamps: Stamps) -> Result<()> {
     let request: Request = input::read(input)?;
-    let client = Client::new(
-        request.server,
-        request.timeout_ns,
-        request.retries,
-        request.tcp,
-        stamps,
-    )?;
+    let client = request.client.checked(stamps)?;
     let pellet = Pellet::open(&request.pellet)?;
     let slots = request.timing.slots(&pellet)?;
     let mut engine = Engine::new(client, &pellet, &slots, request.timing.seed)
-        .with_context(|| format!("cannot open sockets to {}", request.server))?;
+        .with_context(|| format!("cannot open sockets to {}", client.server))?;
     let wall_offset = clock::wall_offset();
     clock::hasten();
     while engine.finished < slots.len() {

@@ -9,21 +9,23 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
-use nix::sys::socket::{self, ControlMessageOwned, MsgFlags, SockaddrStorage, sockopt};
+use nix::sys::socket::sockopt::{RcvBuf, ReceiveTimestampns};
+use nix::sys::socket::{self, ControlMessageOwned, MsgFlags, SockaddrStorage};
 use nix::sys::time::TimeSpec;
+use pqdns_kernel::sockopt;
 
 use crate::clock::{self, SECOND};
 
 pub const MAX_DATAGRAM: usize = 65_535;
-/// Without privilege, `net.core.rmem_max` and `wmem_max` cap this.
-const LARGE_BUFFER: usize = 4 << 20;
+const LARGE_BUFFER: i32 = 4 << 20;
 /// A kernel stamp older than this is put down to a step of the wall clock.
 const MAX_STAMP_AGE: u64 = 10 * SECOND;
 
 /// Who notes when a packet arrived.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Stamps {
     /// Right even if this process is not running at the time.
+    #[default]
     Kernel,
     Process,
 }
@@ -40,7 +42,7 @@ impl Stamps {
     pub fn apply(self, socket: &impl AsFd) -> io::Result<()> {
         Ok(socket::setsockopt(
             socket,
-            sockopt::ReceiveTimestampns,
+            ReceiveTimestampns,
             &(self == Self::Kernel),
         )?)
     }
@@ -64,11 +66,9 @@ pub fn udp_for(peer: SocketAddr, stamps: Stamps) -> io::Result<UdpSocket> {
 
 /// Asks for large buffers, and returns the size of the receive buffer that was granted.
 pub fn enlarge(socket: &UdpSocket) -> io::Result<usize> {
-    socket::setsockopt(socket, sockopt::SndBufForce, &LARGE_BUFFER)
-        .or_else(|_| socket::setsockopt(socket, sockopt::SndBuf, &LARGE_BUFFER))?;
-    socket::setsockopt(socket, sockopt::RcvBufForce, &LARGE_BUFFER)
-        .or_else(|_| socket::setsockopt(socket, sockopt::RcvBuf, &LARGE_BUFFER))?;
-    Ok(socket::getsockopt(socket, sockopt::RcvBuf)?)
+    sockopt::set_send_buffer(socket, LARGE_BUFFER)?;
+    sockopt::set_receive_buffer(socket, LARGE_BUFFER)?;
+    Ok(socket::getsockopt(socket, RcvBuf)?)
 }
 
 /// Fails with `TimedOut` if there is nothing to read by `deadline`.
@@ -118,34 +118,11 @@ pub fn try_receive(socket: &impl AsFd, buffer: &mut [u8]) -> nix::Result<Receive
     })
 }
 
-/// How many datagrams arrived but found the receive buffer full.
-pub fn drops(socket: &UdpSocket) -> io::Result<u32> {
-    option_word(
-        socket,
-        libc::SOL_SOCKET,
-        libc::SO_MEMINFO,
-        libc::SK_MEMINFO_DROPS as usize,
-    )
-}
-
 /// Whether every segment so far is known to have arrived in order.
 pub fn arrived_in_order(stream: &TcpStream) -> bool {
     let out_of_order = offset_of!(libc::tcp_info, tcpi_rcv_ooopack) / 4;
     matches!(
-        option_word(stream, libc::IPPROTO_TCP, libc::TCP_INFO, out_of_order),
+        sockopt::word(stream, libc::IPPROTO_TCP, libc::TCP_INFO, out_of_order),
         Ok(0)
     )
-}
-
-/// One 32-bit field of a socket option that is a structure.
-fn option_word(socket: &impl AsRawFd, level: i32, name: i32, index: usize) -> io::Result<u32> {
-    let mut words = vec![0u32; index + 1];
-    let mut length = size_of_val(&*words) as libc::socklen_t;
-    let into = words.as_mut_ptr().cast();
-    // SAFETY: the kernel writes at most `length` bytes, which is the size of `words`.
-    Errno::result(unsafe { libc::getsockopt(socket.as_raw_fd(), level, name, into, &mut length) })?;
-    words[..length as usize / 4]
-        .get(index)
-        .copied()
-        .ok_or(ErrorKind::Unsupported.into())
 }

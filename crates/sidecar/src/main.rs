@@ -2,6 +2,7 @@
 //!
 //! The protocols are in `pqdns-transports`. This program gives them sockets and a clock.
 
+mod connections;
 mod control;
 mod divert;
 mod firewall;
@@ -108,12 +109,12 @@ fn serve<R: Role>(
                 }
                 Command::Snapshot(reply) => {
                     let mut counters = role.counters().clone();
-                    counters.evictions += network.evictions;
+                    counters.evictions += network.connections.evictions;
                     counters.socket_errors += network.errors;
                     reply
                         .send(Snapshot {
                             counters,
-                            state_bytes: role.state_bytes() + network.buffered(),
+                            state_bytes: role.state_bytes() + network.connections.buffered(),
                         })
                         .ok();
                 }

@@ -1,25 +1,24 @@
 //! Every socket of the program, behind one queue of events.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
+use mio::event::Source;
 use mio::net::{TcpListener, TcpStream, UdpSocket};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
 use pqdns_transports::segment::Verdict;
 use pqdns_transports::transport::{Client, Path};
 
+use crate::connections::Connections;
 use crate::divert::{Diversion, PacketId};
 use crate::socket::{self, Clients, Dialler};
 use crate::stream::{Reading, Stream};
 
-/// A client is disconnected after this long without a whole message either way. It outlasts Knot
-/// Resolver's 12 s, so that the resolver closes first and never writes to a closing connection.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 /// Events that each ready socket may yield before timers and other sockets get their turn.
 const EVENTS_PER_TURN: usize = 64;
 
@@ -50,31 +49,22 @@ enum Socket {
     },
     UdpListener(UdpSocket, SocketAddr),
     Udp(UdpSocket),
-    Tcp(Stream),
 }
 
 pub struct Network {
     poll: Poll,
     polled: Events,
+    /// All but the TCP connections.
     sockets: HashMap<Token, Socket>,
     last_token: usize,
     udp_listeners: HashMap<SocketAddr, Token>,
-    /// Accepted connections, the least recently active first.
-    clients: BTreeSet<(Instant, Token)>,
-    max_clients: usize,
-    /// The connections that the sidecar opened.
-    opened: HashSet<Path>,
+    pub connections: Connections,
     dialler: Dialler,
     diversion: Option<Diversion>,
     /// Sockets that may have more to read, served in turn.
     ready: VecDeque<Token>,
     turn: usize,
-    buffered: usize,
-    max_buffered: usize,
-    /// Connections of the sidecar's own that were evicted, and are yet to be reported.
-    evicted: Vec<Token>,
     scratch: Box<[u8]>,
-    pub evictions: u64,
     pub errors: u64,
 }
 
@@ -86,18 +76,12 @@ impl Network {
             sockets: HashMap::new(),
             last_token: DIVERSION.0,
             udp_listeners: HashMap::new(),
-            clients: BTreeSet::new(),
-            max_clients,
-            opened: HashSet::new(),
+            connections: Connections::new(max_buffered, max_clients),
             dialler: Dialler::default(),
             diversion: None,
             ready: VecDeque::new(),
             turn: 0,
-            buffered: 0,
-            max_buffered,
-            evicted: Vec::new(),
             scratch: vec![0; 1 << 17].into(),
-            evictions: 0,
             errors: 0,
         })
     }
@@ -162,7 +146,7 @@ impl Network {
         if let Some(Socket::Udp(socket)) = self.sockets.get(&token) {
             let sent = socket.send(message);
             self.count(sent);
-        } else if self.with_stream(token, |stream| stream.write(message)) == Some(true) {
+        } else if self.connections.with(token, |stream| stream.write(message)) == Some(true) {
             self.ready.push_back(token);
         }
     }
@@ -195,46 +179,21 @@ impl Network {
     }
 
     pub fn judge(&mut self, packet: PacketId, verdict: Verdict) {
-        if let Some(sent) = self
-            .diversion
-            .as_ref()
-            .map(|diversion| diversion.judge(packet, verdict))
-        {
-            self.count(sent);
+        if let Some(diversion) = &mut self.diversion {
+            diversion.judge(packet, verdict);
         }
     }
 
     pub fn close(&mut self, token: Token) {
-        if let Some(Socket::Tcp(stream)) = self.sockets.remove(&token) {
-            self.buffered -= stream.buffered();
-            self.clients.remove(&(stream.last_active, token));
-            self.opened.remove(&stream.path);
-        }
-    }
-
-    /// Closes the clients' connections that have been idle since `since` or longer.
-    pub fn close_clients(&mut self, since: Instant) {
-        while let Some(&(_, token)) = self.clients.first().filter(|&&(active, _)| active <= since) {
-            self.close(token);
-        }
-    }
-
-    /// The bytes that the buffers of all connections occupy.
-    pub fn buffered(&self) -> usize {
-        self.buffered
+        self.sockets.remove(&token);
+        self.connections.close(token);
     }
 
     /// Sleeps until a socket is ready or `deadline` comes, and starts a turn.
     pub fn wait(&mut self, deadline: Option<Instant>) -> io::Result<()> {
         let now = Instant::now();
-        if let Some(since) = now.checked_sub(IDLE_TIMEOUT) {
-            self.close_clients(since);
-        }
-        let idle = self
-            .clients
-            .first()
-            .map(|&(active, _)| active + IDLE_TIMEOUT);
-        let busy = (!self.ready.is_empty() || !self.evicted.is_empty()).then_some(now);
+        let idle = self.connections.expire(now);
+        let busy = (!self.ready.is_empty() || !self.connections.evicted.is_empty()).then_some(now);
         let timeout = [deadline, idle, busy]
             .into_iter()
             .flatten()
@@ -259,7 +218,7 @@ impl Network {
     }
 
     pub fn next_event(&mut self) -> Option<Event> {
-        if let Some(token) = self.evicted.pop() {
+        if let Some(token) = self.connections.evicted.pop() {
             return Some(Event::Failed(token));
         }
         while self.turn > 0 {
@@ -275,12 +234,16 @@ impl Network {
 
     /// The next event of one socket; `None` once it has no more until it is polled again.
     fn read(&mut self, token: Token) -> Option<Event> {
-        let scratch = &mut self.scratch;
         if token == DIVERSION {
-            let (id, packet) = self.diversion.as_ref()?.receive(scratch)?;
-            return Some(Event::Diverted(id, packet.to_vec()));
+            let received = self.diversion.as_mut()?.receive();
+            let (id, packet) = self.count(received)??;
+            return Some(Event::Diverted(id, packet));
         }
-        match self.sockets.get(&token)? {
+        let Some(socket) = self.sockets.get(&token) else {
+            return self.read_stream(token);
+        };
+        let scratch = &mut self.scratch;
+        match socket {
             Socket::UdpListener(socket, local) => {
                 let (length, peer) = socket.recv_from(scratch).ok()?;
                 let (local, message) = (*local, scratch[..length].to_vec());
@@ -297,7 +260,6 @@ impl Network {
                 }
             },
             Socket::TcpListener { .. } => self.accept(token),
-            Socket::Tcp(_) => self.read_stream(token),
         }
     }
 
@@ -316,14 +278,6 @@ impl Network {
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
                 accepted => self.count(accepted)?,
             };
-            if let Some(&(_, idlest)) = self
-                .clients
-                .first()
-                .filter(|_| self.clients.len() >= self.max_clients)
-            {
-                self.evictions += 1;
-                self.close(idlest);
-            }
             let added = self.add_stream(socket, peer, true, neighbour);
             if let Some((token, path)) = self.count(added) {
                 return Some(Event::Accepted(Client::Tcp(token.0), path));
@@ -332,16 +286,10 @@ impl Network {
     }
 
     fn read_stream(&mut self, token: Token) -> Option<Event> {
-        let mut scratch = std::mem::take(&mut self.scratch);
-        let read = self.with_stream(token, |stream| {
-            (
-                stream.advance(&mut scratch),
-                stream.accepted,
-                stream.path.local,
-            )
-        });
-        self.scratch = scratch;
-        let (reading, accepted, local) = read?;
+        let (reading, accepted, local) = self.connections.with(token, |stream| {
+            let reading = stream.advance(&mut self.scratch);
+            (reading, stream.accepted, stream.path.local)
+        })?;
         match reading {
             Ok(Reading::Blocked) => None,
             Ok(Reading::Connected) => Some(Event::Connected(token)),
@@ -358,72 +306,34 @@ impl Network {
         }
     }
 
-    /// Works on a connection, and then restores the index of clients and the cap on buffers.
-    fn with_stream<T>(&mut self, token: Token, work: impl FnOnce(&mut Stream) -> T) -> Option<T> {
-        let Socket::Tcp(stream) = self.sockets.get_mut(&token)? else {
-            return None;
-        };
-        let (buffered, active) = (stream.buffered(), stream.last_active);
-        let result = work(stream);
-        self.buffered = self.buffered + stream.buffered() - buffered;
-        if active != stream.last_active && self.clients.remove(&(active, token)) {
-            self.clients.insert((stream.last_active, token));
-        }
-        while self.buffered > self.max_buffered {
-            let streams = self
-                .sockets
-                .iter()
-                .filter_map(|(&token, socket)| match socket {
-                    Socket::Tcp(stream) => Some((stream.buffered(), token, stream.accepted)),
-                    _ => None,
-                });
-            let (_, fullest, accepted) = streams.max()?;
-            self.evictions += 1;
-            self.close(fullest);
-            self.evicted.extend((!accepted).then_some(fullest));
-        }
-        Some(result)
-    }
-
     fn add_stream(
         &mut self,
-        socket: TcpStream,
+        mut socket: TcpStream,
         peer: SocketAddr,
         accepted: bool,
         neighbour: bool,
     ) -> io::Result<(Token, Path)> {
+        let token = self.register(&mut socket, Interest::READABLE | Interest::WRITABLE)?;
         let stream = Stream::new(socket, peer, accepted, neighbour)?;
-        let (path, active) = (stream.path, stream.last_active);
-        // Serving a connection of its own, which routing has led back here, would never end.
-        if self.opened.contains(&path.reversed()) {
-            return Err(ErrorKind::ConnectionRefused.into());
-        }
-        let token = self.add(Socket::Tcp(stream))?;
-        if accepted {
-            self.clients.insert((active, token));
-        } else {
-            self.opened.insert(path);
-        }
+        let path = stream.path;
+        self.connections.add(token, stream)?;
         Ok((token, path))
     }
 
     fn add(&mut self, mut socket: Socket) -> io::Result<Token> {
-        self.last_token += 1;
-        let (token, registry) = (Token(self.last_token), self.poll.registry());
-        match &mut socket {
-            Socket::TcpListener { listener, .. } => {
-                registry.register(listener, token, Interest::READABLE)
-            }
-            Socket::UdpListener(socket, _) | Socket::Udp(socket) => {
-                registry.register(socket, token, Interest::READABLE)
-            }
-            Socket::Tcp(stream) => registry.register(
-                stream.socket(),
-                token,
-                Interest::READABLE | Interest::WRITABLE,
-            ),
-        }?;
+        let source: &mut dyn Source = match &mut socket {
+            Socket::TcpListener { listener, .. } => listener,
+            Socket::UdpListener(socket, _) | Socket::Udp(socket) => socket,
+        };
+        let token = self.register(source, Interest::READABLE)?;
         self.sockets.insert(token, socket);
+        Ok(token)
+    }
+
+    fn register(&mut self, source: &mut dyn Source, interest: Interest) -> io::Result<Token> {
+        self.last_token += 1;
+        let token = Token(self.last_token);
+        self.poll.registry().register(source, token, interest)?;
         Ok(token)
     }
 

@@ -108,7 +108,7 @@ impl Role for ServerRole {
 
     fn reset(&mut self, network: &mut Network) {
         self.server.reset();
-        network.close_clients(Instant::now());
+        network.connections.close_clients(Instant::now());
     }
 
     fn counters(&mut self) -> &mut Counters {

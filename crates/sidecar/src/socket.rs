@@ -2,16 +2,16 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use libc::c_int;
 use mio::net::{TcpListener, TcpStream, UdpSocket};
+use pqdns_kernel::sockopt;
 use socket2::{Domain, Socket, Type};
 
-/// Room for a burst of requests or fragments. The kernel caps it at `net.core.rmem_max`.
-pub const BUFFER: usize = 4 << 20;
+/// Room for a burst of requests or fragments.
+const BUFFER: c_int = 4 << 20;
 /// The kernel caps this at `net.core.somaxconn`.
 const BACKLOG: c_int = 65_535;
 /// A connection whose data stays unacknowledged this long is dead.
@@ -52,9 +52,9 @@ pub fn listen_tcp(address: SocketAddr, clients: Clients) -> io::Result<TcpListen
     match clients {
         Clients::Neighbour => {}
         Clients::Diverted if address.is_ipv4() => {
-            set_option(&socket, libc::SOL_IP, libc::IP_TRANSPARENT, 1)?
+            sockopt::set(&socket, libc::SOL_IP, libc::IP_TRANSPARENT, 1)?
         }
-        Clients::Diverted => set_option(&socket, libc::SOL_IPV6, libc::IPV6_TRANSPARENT, 1)?,
+        Clients::Diverted => sockopt::set(&socket, libc::SOL_IPV6, libc::IPV6_TRANSPARENT, 1)?,
         Clients::Remote { mss } => socket.set_tcp_mss(mss)?,
     }
     socket.bind(&address.into())?;
@@ -64,7 +64,7 @@ pub fn listen_tcp(address: SocketAddr, clients: Clients) -> io::Result<TcpListen
 
 pub fn listen_udp(address: SocketAddr) -> io::Result<UdpSocket> {
     let socket = udp(address, 0)?;
-    socket.set_send_buffer_size(BUFFER)?;
+    sockopt::set_send_buffer(&socket, BUFFER)?;
     socket.bind(&address.into())?;
     Ok(UdpSocket::from_std(socket.into()))
 }
@@ -141,16 +141,16 @@ fn tcp(address: SocketAddr, mark: u32) -> io::Result<Socket> {
 
 fn udp(address: SocketAddr, mark: u32) -> io::Result<Socket> {
     let socket = open(address, Type::DGRAM, mark)?;
-    socket.set_recv_buffer_size(BUFFER)?;
+    sockopt::set_receive_buffer(&socket, BUFFER)?;
     // Fragment at the interface's MTU, never set DF, and ignore ICMP's claims about the path.
     match address {
-        SocketAddr::V4(_) => set_option(
+        SocketAddr::V4(_) => sockopt::set(
             &socket,
             libc::SOL_IP,
             libc::IP_MTU_DISCOVER,
             libc::IP_PMTUDISC_OMIT,
         )?,
-        SocketAddr::V6(_) => set_option(
+        SocketAddr::V6(_) => sockopt::set(
             &socket,
             libc::SOL_IPV6,
             libc::IPV6_MTU_DISCOVER,
@@ -171,26 +171,4 @@ fn open(address: SocketAddr, kind: Type, mark: u32) -> io::Result<Socket> {
 /// Fails now, and not at the first query, if the process may not mark its sockets.
 pub fn check_mark(address: SocketAddr, mark: u32) -> io::Result<()> {
     open(address, Type::DGRAM, mark).map(drop)
-}
-
-pub fn set_option(
-    socket: &impl AsRawFd,
-    level: c_int,
-    name: c_int,
-    value: c_int,
-) -> io::Result<()> {
-    let length = size_of::<c_int>() as libc::socklen_t;
-    // SAFETY: the pointer and the length describe `value`, which outlives the call.
-    match unsafe {
-        libc::setsockopt(
-            socket.as_raw_fd(),
-            level,
-            name,
-            (&raw const value).cast(),
-            length,
-        )
-    } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
 }

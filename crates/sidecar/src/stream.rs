@@ -6,9 +6,8 @@ use std::net::SocketAddr;
 use std::time::Instant;
 
 use mio::net::TcpStream;
+use pqdns_kernel::sockopt;
 use pqdns_transports::transport::Path;
-
-use crate::socket::set_option;
 
 /// A client that leaves this many bytes unread has no further query taken until it catches up.
 const MAX_BACKLOG: usize = 1 << 20;
@@ -64,10 +63,6 @@ impl Stream {
         })
     }
 
-    pub fn socket(&mut self) -> &mut TcpStream {
-        &mut self.socket
-    }
-
     /// Writes what it can, and reads as far as the next thing to report.
     pub fn advance(&mut self, scratch: &mut [u8]) -> io::Result<Reading> {
         if self.connecting {
@@ -105,7 +100,7 @@ impl Stream {
                 Ok(length) => self.input.push(&scratch[..length]),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     if self.neighbour {
-                        set_option(
+                        sockopt::set(
                             &self.socket,
                             libc::SOL_TCP,
                             libc::TCP_QUICKACK,

@@ -9,6 +9,7 @@ use std::io::{ErrorKind, Write};
 use std::net::{SocketAddr, UdpSocket};
 
 use anyhow::{Context, Result};
+use pqdns_kernel::sockopt;
 
 use super::dispersion;
 use super::wire::{self, Message, Reply, Report, Request, SocketState, Train};
@@ -25,12 +26,12 @@ pub fn serve(listen: SocketAddr, output: &mut impl Write, stamps: Stamps) -> Res
     let socket = UdpSocket::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
     stamps.apply(&socket)?;
     let buffer_bytes = socket::enlarge(&socket)? as u32;
-    socket::drops(&socket).context("cannot read a socket's drop count")?;
+    sockopt::drops(&socket).context("cannot read a socket's drop count")?;
     clock::hasten();
     writeln!(output, "ready").and_then(|()| output.flush())?;
     let state = || SocketState {
         buffer_bytes,
-        drops: socket::drops(&socket).unwrap_or(0),
+        drops: sockopt::drops(&socket).unwrap_or(0),
     };
     let mut echo = Echo::default();
     let mut buffer = vec![0; MAX_DATAGRAM];

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, UdpSocket};
 
+use pqdns_kernel::sockopt;
+
 use super::wire::{self, Message, Reply, Report, Request, Train};
 use crate::clock::{self, MILLISECOND, SECOND};
 use crate::socket::{self, MAX_DATAGRAM, Stamps};
@@ -84,7 +86,7 @@ impl Path {
     }
 
     pub fn drops(&self) -> io::Result<u32> {
-        socket::drops(&self.socket)
+        sockopt::drops(&self.socket)
     }
 
     /// Asks until a report comes, or returns `None` if the peer stays silent. The first request is

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 use nix::errno::Errno;
+use pqdns_kernel::sockopt;
 use socket2::{Domain, Socket, Type};
 
 use crate::clock;
@@ -154,7 +155,7 @@ impl Channel {
         let Self::Udp { socket, drops } = self else {
             return false;
         };
-        let dropped = socket::drops(socket).is_ok_and(|total| total > *drops);
+        let dropped = sockopt::drops(socket).is_ok_and(|total| total > *drops);
         *drops += u32::from(dropped);
         dropped
     }

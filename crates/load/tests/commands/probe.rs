@@ -176,7 +176,7 @@ fn bad_input_is_refused_before_anything_is_sent() {
             ),
             (json!({"timeoutNs": 0}), "timeoutNs"),
             (json!({"intervalNs": u64::MAX}), "intervalNs"),
-            (json!({"timeout": 1}), "`timeoutNs`"),
+            (json!({"timeout": 1}), "unknown field `timeout`"),
             (json!({"server": "127.0.0.1"}), "socket address"),
         ] {
             assert_refused("probe", &request(settings).to_string(), words);

@@ -1,5 +1,5 @@
-//! The kernel's NFQUEUE over netlink. The `nfq` crate would spend a system call on each packet and
-//! another on each verdict; this batches both.
+//! The kernel's NFQUEUE over netlink. The `nfq` crate hides its descriptor from an event loop, and
+//! would spend a system call on each packet and another on each verdict; this batches both.
 
 use std::io::{self, IoSliceMut};
 use std::iter;
@@ -7,15 +7,17 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use nix::errno::Errno;
 use nix::sys::socket::{
-    self, AddressFamily, MsgFlags, MultiHeaders, SockFlag, SockProtocol, SockType, sockopt,
+    self, AddressFamily, MsgFlags, MultiHeaders, SockFlag, SockProtocol, SockType,
 };
+
+use crate::sockopt;
 
 /// Packets read, or verdicts sent, in one system call.
 pub const BATCH: usize = 32;
 /// The largest packet and its attributes.
 const MESSAGE_BYTES: usize = 68 << 10;
-/// Holds packets while this process is not running. Without privilege, `net.core.rmem_max` caps it.
-const RECEIVE_BUFFER: usize = 32 << 20;
+/// Holds packets while this process is not running.
+const RECEIVE_BUFFER: i32 = 32 << 20;
 
 const NETLINK_HEADER: usize = 16;
 const NETFILTER_HEADER: usize = 4;
@@ -23,6 +25,13 @@ const PACKET_MESSAGE: u16 = message_type(libc::NFQNL_MSG_PACKET);
 
 const fn message_type(kind: i32) -> u16 {
     (libc::NFNL_SUBSYS_QUEUE << 8 | kind) as u16
+}
+
+/// What the kernel does with a packet that finds the socket full.
+#[derive(Clone, Copy)]
+pub enum Overrun {
+    Drop,
+    Pass,
 }
 
 #[derive(Debug, PartialEq)]
@@ -74,17 +83,16 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn bind(number: u16) -> io::Result<Self> {
+    pub fn bind(number: u16, overrun: Overrun) -> io::Result<Self> {
         let socket = socket::socket(
             AddressFamily::Netlink,
             SockType::Raw,
             SockFlag::SOCK_CLOEXEC,
             SockProtocol::NetlinkNetFilter,
         )?;
-        socket::setsockopt(&socket, sockopt::RcvBufForce, &RECEIVE_BUFFER)
-            .or_else(|_| socket::setsockopt(&socket, sockopt::RcvBuf, &RECEIVE_BUFFER))?;
-        // The kernel stamps arriving packets only while some socket asks for stamps.
-        socket::setsockopt(&socket, sockopt::ReceiveTimestampns, &true)?;
+        sockopt::set_receive_buffer(&socket, RECEIVE_BUFFER)?;
+        // An overrun is no error: `drops` counts what it lost.
+        sockopt::set(&socket, libc::SOL_NETLINK, libc::NETLINK_NO_ENOBUFS, 1)?;
         let mut queue = Self {
             socket,
             number,
@@ -94,9 +102,13 @@ impl Queue {
             refused_verdicts: 0,
         };
 
-        // The default flags are the ones wanted: GSO packets are segmented, and nothing fails open.
+        let flags = match overrun {
+            Overrun::Drop => 0,
+            Overrun::Pass => libc::NFQA_CFG_F_FAIL_OPEN,
+        };
+        // With no other flag, GSO packets are segmented.
         // The kernel's own cap is lifted because packets dropped there leave no gap in the ids.
-        let attributes: [(i32, &[u8]); 3] = [
+        let attributes: [(i32, &[u8]); 5] = [
             (
                 libc::NFQA_CFG_CMD,
                 &[libc::NFQNL_CFG_CMD_BIND as u8, 0, 0, 0],
@@ -106,6 +118,8 @@ impl Queue {
                 &[0, 0, 0xff, 0xff, libc::NFQNL_COPY_PACKET as u8],
             ),
             (libc::NFQA_CFG_QUEUE_MAXLEN, &i32::MAX.to_be_bytes()),
+            (libc::NFQA_CFG_MASK, &flags.to_be_bytes()),
+            (libc::NFQA_CFG_FLAGS, &flags.to_be_bytes()),
         ];
         encode(
             &mut queue.outbox,
@@ -140,8 +154,7 @@ impl Queue {
             None,
         ) {
             Ok(messages) => inbox.lengths.extend(messages.map(|message| message.bytes)),
-            // `drops` counts what an overrun lost.
-            Err(Errno::EAGAIN | Errno::ENOBUFS | Errno::EINTR) => {}
+            Err(Errno::EAGAIN) => {}
             Err(error) => return Err(error.into()),
         }
         Ok(inbox.lengths.len())
@@ -209,20 +222,7 @@ impl Queue {
     /// that finds the socket full counts once, however many segments it had.
     pub fn drops(&self) -> io::Result<u64> {
         // A gap in the ids shows only once a later packet arrives; the socket knows at once.
-        let mut memory = [0u32; libc::SK_MEMINFO_DROPS as usize + 1];
-        let mut length = size_of_val(&memory) as libc::socklen_t;
-        let (socket, into) = (self.socket.as_raw_fd(), memory.as_mut_ptr().cast());
-        // SAFETY: the kernel writes at most `length` bytes, which is the size of `memory`.
-        Errno::result(unsafe {
-            libc::getsockopt(
-                socket,
-                libc::SOL_SOCKET,
-                libc::SO_MEMINFO,
-                into,
-                &mut length,
-            )
-        })?;
-        let overruns = memory[libc::SK_MEMINFO_DROPS as usize];
+        let overruns = sockopt::drops(&self.socket)?;
         Ok(self.missing_ids.max(overruns.into()) + self.refused_verdicts)
     }
 }
@@ -309,9 +309,9 @@ fn timestamp(value: &[u8]) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::fixtures::seeded;
 
     #[test]
     #[cfg(target_endian = "little")]
@@ -336,7 +336,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn a_packet_is_read_whole_and_never_from_a_cut_attribute(
