@@ -1,7 +1,9 @@
 """A matrix's axes, and the entries (`exclude`, `include`, `published`) that name their values."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -38,13 +40,16 @@ class Axis:
     def paths(self) -> set[KeyPath]:
         return {path for choice in self.choices for path in choice.sets}
 
+    @cached_property
+    def by_identity(self) -> dict[str, Choice]:
+        return {choice.identity: choice for choice in self.choices}
+
     def choice(self, value: Any, at: KeyPath) -> Choice:
         """The choice that `value` spells. On a key axis it need not be one of the listed ones."""
         if self.path is not None:
             return key_choice(self.path, value, at)
-        for choice in self.choices:
-            if choice.identity == fold(value):
-                return choice
+        if choice := self.by_identity.get(fold(value)):
+            return choice
         raise problem(at, unknown("bundle", value, [c.written for c in self.choices]))
 
 
@@ -132,17 +137,25 @@ def find_axis(axes: list[Axis], key: str) -> Axis | None:
     return next((axis for axis in axes if axis.name == name), None)
 
 
-@dataclass(frozen=True)
-class Selector:
-    """Matches the cells that have one of these values on each of these axes."""
+#: Matches the cells that have one of these identities on each of these axes.
+Selector = dict[str, set[str]]
 
-    identities: dict[str, set[str]]
 
-    def matches(self, choices: dict[str, Choice]) -> bool:
-        return all(
-            name in choices and choices[name].identity in wanted
-            for name, wanted in self.identities.items()
-        )
+class Index:
+    """Finds the cells that a selector matches, without looking at each."""
+
+    def __init__(self, rows: list[dict[str, Choice]]) -> None:
+        self._all = set(range(len(rows)))
+        self._having: dict[tuple[str, str], set[int]] = defaultdict(set)
+        for position, row in enumerate(rows):
+            for name, choice in row.items():
+                self._having[name, choice.identity].add(position)
+
+    def positions(self, selector: Selector) -> set[int]:
+        found = self._all
+        for name, wanted in selector.items():
+            found = set().union(*(found & self._having[name, identity] for identity in wanted))
+        return found
 
 
 def read_selector(axes: list[Axis], entry: dict[str, Any], at: KeyPath) -> Selector:
@@ -155,4 +168,4 @@ def read_selector(axes: list[Axis], entry: dict[str, Any], at: KeyPath) -> Selec
         several = isinstance(value, list) and all(c.written != value for c in axis.choices)
         values = value if several else [value]
         identities[axis.name] = {axis.choice(v, (*at, key)).identity for v in values}
-    return Selector(identities)
+    return identities

@@ -16,7 +16,7 @@ from pqdns.scenario import keys
 from pqdns.scenario.axes import (
     Axis,
     Choice,
-    Selector,
+    Index,
     find_axis,
     key_choice,
     read_axes,
@@ -75,15 +75,15 @@ def expand(document: Document, folder: Path) -> Scenario:
     rows = {_cell_id(row): row for row in _rows(study, axes, base)}
     if not 1 <= len(rows) <= MAX_CELLS:
         raise problem(("matrix",), f"it has {len(rows):,} cells; a run has 1 to {MAX_CELLS:,}")
-    published = _published(study, axes)
+    published = _published(study, axes, list(rows.values()))
     cells = [
         Cell(
             cell_id,
             {axis.name: None for axis in axes} | {name: c.written for name, c in row.items()},
             _anchored(_settings(base, row), folder),
-            _figures_for(row, published),
+            figures,
         )
-        for cell_id, row in rows.items()
+        for (cell_id, row), figures in zip(rows.items(), published, strict=True)
     ]
     for axis in axes:
         _refuse_idle_axis(axis, list(rows.values()), cells)
@@ -103,18 +103,22 @@ def _value_problems(base: Document) -> list[Problem]:
 def _rows(study: Study, axes: list[Axis], base: Document) -> list[Choices]:
     size = math.prod(len(axis.choices) for axis in axes)
     if size > MAX_PRODUCT:
-        raise problem(("matrix",), f"it has {size:,} cells; a run has at most {MAX_CELLS:,}")
+        raise problem(
+            ("matrix",), f"it has {size:,} cells before `exclude`; the most is {MAX_PRODUCT:,}"
+        )
     names = [axis.name for axis in axes]
     rows = [dict(zip(names, row, strict=True)) for row in product(*(a.choices for a in axes))]
-    listed = {axis.name: {choice.identity for choice in axis.choices} for axis in axes}
+    listed = {axis.name: axis.by_identity for axis in axes}
+    cells, excluded = Index(rows), set()
     for index, entry in enumerate(study.exclude):
         selector = read_selector(axes, entry, ("exclude", index))
-        for name, wanted in selector.identities.items():
-            if strangers := wanted - listed[name]:
+        for name, wanted in selector.items():
+            if strangers := wanted.difference(listed[name]):
                 valid = ", ".join(sorted(listed[name]))
                 message = f"{name} has no value {quoted(min(strangers))}; valid choices: {valid}"
                 raise problem(("exclude", index), message)
-        rows = [row for row in rows if not selector.matches(row)]
+        excluded |= cells.positions(selector)
+    rows = [row for position, row in enumerate(rows) if position not in excluded]
     return rows + [_included(axes, base, e, ("include", i)) for i, e in enumerate(study.include)]
 
 
@@ -164,21 +168,18 @@ def _cell_id(row: Choices) -> str:
     return f"{'-'.join(words)[:44].rstrip('-')}-{digest}".lstrip("-")
 
 
-def _published(study: Study, axes: list[Axis]) -> list[tuple[Selector, PublishedFigures]]:
-    return [
-        (read_selector(axes, figures.cell, ("published", "figures", index, "cell")), figures)
-        for index, figures in enumerate(study.published.figures if study.published else [])
-    ]
-
-
-def _figures_for(
-    row: Choices, published: list[tuple[Selector, PublishedFigures]]
-) -> PublishedFigures | None:
-    merged: Document = {}
-    for selector, figures in published:
-        if selector.matches(row):
-            merged |= figures.model_dump(exclude_none=True)
-    return PublishedFigures.model_validate(merged) if merged else None
+def _published(
+    study: Study, axes: list[Axis], rows: list[Choices]
+) -> list[PublishedFigures | None]:
+    """For each row, those of all the entries that match it."""
+    cells = Index(rows)
+    merged: list[Document] = [{} for _ in rows]
+    for index, figures in enumerate(study.published.figures if study.published else []):
+        selector = read_selector(axes, figures.cell, ("published", "figures", index, "cell"))
+        given = figures.model_dump(exclude_none=True)
+        for position in cells.positions(selector):
+            merged[position] |= given
+    return [PublishedFigures.model_validate(each) if each else None for each in merged]
 
 
 def _refuse_idle_axis(axis: Axis, rows: list[Choices], cells: list[Cell]) -> None:

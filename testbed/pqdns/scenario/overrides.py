@@ -85,7 +85,7 @@ def _narrow(document: Document, axes: list[Axis], axis: Axis, value: Any) -> Doc
             return entry
         for key, named in entry.items():
             if find_axis(axes, key) is axis:
-                wanted = read_selector(axes, {key: named}, ()).identities[axis.name]
+                wanted = read_selector(axes, {key: named}, ())[axis.name]
                 if wanted <= kept:
                     return entry
                 left = [c.written for c in chosen if c.identity in wanted]
@@ -102,7 +102,7 @@ def _narrow(document: Document, axes: list[Axis], axis: Axis, value: Any) -> Doc
     for name in ("exclude", "include"):
         if isinstance(document.get(name), list):
             document[name] = [e for e in map(narrowed, document[name]) if e is not None]
-    if not kept <= {choice.identity for choice in axis.choices}:
+    if not kept <= axis.by_identity.keys():
         return _unpublished(document)
     figures = keys.value_at(document, ("published", "figures"))
     if isinstance(figures, list) and all(isinstance(entry, dict) for entry in figures):
