@@ -1,6 +1,7 @@
 """A run's observer that writes what it hears where the service can read it."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,7 +26,9 @@ class Reporter:
 
     def _write(self, now: bool = True) -> None:
         if now or time.monotonic() - self._written > PERIOD_SECONDS:
-            self._folder.report(self._activity)
+            # A full disk is for the run's own writes to report.
+            with suppress(OSError):
+                self._folder.report(self._activity)
             self._written = time.monotonic()
 
     def say(self, line: str) -> None:

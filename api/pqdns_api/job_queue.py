@@ -15,6 +15,7 @@ from fastapi import HTTPException
 from pydantic import ValidationError
 
 from pqdns.errors import describe
+from pqdns.processes import ending
 from pqdns.runs import layout, writer
 from pqdns.runs.records import State
 from pqdns_api.config import LIMITS, Config
@@ -172,7 +173,7 @@ class Queue:
             return self._end(job, "cancelled", "it was cancelled")
         folder = self.folder(job.id)
         if (reason := folder.activity().error) is None:
-            reason = f"its process ended with status {status}"
+            reason = f"its process ended {ending(status)}"
             with suppress(OSError):
                 log.error("%s: %s\n%s", job.id, reason, folder.log.read_text(errors="replace"))
         self._end(job, "failed", reason)

@@ -43,6 +43,12 @@ def about_queries(trials: list[Trial]) -> list[str]:
             f"the sidecars could not open a socket or send {errors:,} times; "
             "if ports ran out, raise zones.servers"
         )
+    # A server's sidecar evicts as a matter of course, and fails no query by it.
+    if full := sum(t.sidecars.get("resolver", {}).get("evictions", 0) for t in trials):
+        notes.append(
+            f"the resolver's sidecar was full {full:,} times, which can fail queries; "
+            "raise ulimit -Hn"
+        )
     return notes
 
 

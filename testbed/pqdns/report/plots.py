@@ -8,9 +8,10 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pqdns import files
 from pqdns.analysis.result import CellResult, Result, result_of
 from pqdns.analysis.sweeps import NumericAxis, axes, numeric_axes, series_axis
-from pqdns.errors import BadInput
+from pqdns.errors import BadInput, describe
 from pqdns.report import curves
 from pqdns.report import plot_style as style
 from pqdns.report.plot_layout import LOG_RATIO, fit_scale, grid_of, panels_of
@@ -43,15 +44,14 @@ def plot(run: Run, result: Result, kind: str = "auto") -> str:
 
 
 def keep_plot(folder: Path, say: Callable[[str], None]) -> Path | None:
-    """Writes the usual plot into a run's folder."""
-    stored = open_run(folder)
+    """Writes the usual plot into a run's folder. The run is whole without it."""
+    stored, file = open_run(folder), folder / "plot.svg"
     try:
-        svg = plot(stored, result_of(stored))
-    except BadInput as error:
-        say(f"No plot: {error}")
+        files.write(file, plot(stored, result_of(stored)).encode())
+    except (BadInput, OSError) as error:
+        say(f"No plot: {describe(error)}")
         return None
-    (folder / "plot.svg").write_text(svg, encoding="utf-8")
-    return folder / "plot.svg"
+    return file
 
 
 def _bars(cells: list[CellResult]) -> Figure:

@@ -1,11 +1,11 @@
 """An ordinary run that a study reads and then drops."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pqdns import files
 from pqdns.backends.local.topology import place
 from pqdns.experiment import runner
 from pqdns.runs.reader import Run, open_run
@@ -16,9 +16,9 @@ from pqdns.zones.signer import OnProgress, Progress
 
 @contextmanager
 def passing_run(scenario: Scenario, progress: Progress, title: str) -> Iterator[Run]:
-    with tempfile.TemporaryDirectory(prefix="pqdns-study-") as runs:
+    with files.drafts() as runs:
         observer = _Observer(progress, title)
-        yield open_run(runner.run(scenario, Path(runs), ("local", place), observer))
+        yield open_run(runner.run(scenario, runs, ("local", place), observer))
 
 
 @dataclass

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from pqdns import files
 from pqdns.errors import BadInput
 from pqdns.traffic.folder import Traffic
 from pqdns.zones.cache import PERIOD, default_folder
@@ -25,8 +25,8 @@ def cached(key: str, make: Callable[[Path], object]) -> Traffic:
             return Traffic.open(folder)
         shutil.rmtree(folder, ignore_errors=True)
     _forget_unused(cache)
-    with tempfile.TemporaryDirectory(dir=cache, prefix="draft-") as drafts:
-        draft = Path(drafts, "traffic")
+    with files.drafts(cache) as drafts:
+        draft = drafts / "traffic"
         draft.mkdir()
         make(draft)
         Traffic.open(draft)

@@ -1,12 +1,11 @@
 """Turns a capture or a list into a traffic folder."""
 
 import ipaddress
-import tempfile
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqdns import jobs, native
+from pqdns import files, jobs, native
 from pqdns.errors import BadInput, describe, quoted
 from pqdns.scenario.workload import MAX_RATE
 from pqdns.traffic.folder import FILES, SUMMARY, Summary, Traffic
@@ -74,13 +73,13 @@ def import_file(
             if not folder.exists():
                 folder.mkdir(parents=True)
                 stack.callback(_remove_if_empty, folder)
-            draft = stack.enter_context(tempfile.TemporaryDirectory(dir=folder, prefix=".draft-"))
+            draft = stack.enter_context(files.drafts(folder))
         except OSError as error:
             raise BadInput(describe(error)) from None
-        job |= {"descriptor": descriptor, "output": draft}
+        job |= {"descriptor": descriptor, "output": str(draft)}
         jobs.call(native.TRAFFIC, "import", job, on_progress, (descriptor,))
         for part in FILES:
-            Path(draft, part).replace(folder / part)
+            (draft / part).replace(folder / part)
     return Traffic.open(folder)
 
 
@@ -94,10 +93,10 @@ def import_to_store(
 ) -> tuple[str, Summary]:
     """The ID of the imported traffic in the store `uploads`, without `store:`."""
     uploads.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=uploads, prefix="draft-") as drafts:
-        folder = Path(drafts, "traffic")
+    with files.drafts(uploads) as drafts:
+        folder = drafts / "traffic"
         traffic = import_file(file, folder, options, source=source, max_queries=MAX_PACKED_QUERIES)
-        pack(traffic, packed := Path(drafts, "packed"))
+        pack(traffic, packed := drafts / "packed")
         store_id = digest(packed)
         with packed.open("rb") as upload:
             store.keep(upload, uploads, store_id)

@@ -4,14 +4,12 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 import threading
 import time
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from pqdns import native
+from pqdns import files, native
 from pqdns.zones import signer
 from pqdns.zones.cache_folder import default_folder as default_folder
 from pqdns.zones.cache_folder import digest as digest
@@ -34,6 +32,7 @@ class ZoneCache:
         self._folder = folder
         self._signer = digest(native.path(native.SIGNER))
         self._lock = threading.Lock()
+        files.sweep(folder)
         for file in folder.glob("pqdns-*"):
             with suppress(OSError):
                 age = time.time() - file.stat().st_mtime
@@ -42,18 +41,18 @@ class ZoneCache:
                 elif age > VALIDITY:
                     file.unlink()
 
-    def draft(self) -> Path:
-        """A name to write to before calling `keep`."""
-        return self._folder / f"pqdns-draft-{uuid.uuid4().hex}"
-
-    def keep(self, draft: Path) -> Path:
-        """Names a file for its content, so that a job that names it names the content too."""
-        return draft.replace(self._folder / f"pqdns-{digest(draft)}.zone")
-
     def keep_text(self, text: str) -> Path:
-        draft = self.draft()
-        draft.write_text(text)
-        return self.keep(draft)
+        """Named for its content, so that a job that names it names the content too."""
+        file = self._folder / f"pqdns-{hashlib.sha256(text.encode()).hexdigest()}.zone"
+        files.write(file, text.encode())
+        return file
+
+    def keep_unsigned(self, file: Path, origin: str) -> Path:
+        """A user's zone and the files that it includes as one, named as by `keep_text`."""
+        with files.drafts(self._folder) as drafts:
+            job = {"file": str(file), "origin": origin, "output": str(drafts / "zone"), "keys": []}
+            signer.call("sign", job)
+            return (drafts / "zone").replace(self._folder / f"pqdns-{digest(drafts / 'zone')}.zone")
 
     def ask(self, command: str, job: Job) -> Job:
         """The result of a job that writes no zone."""
@@ -72,8 +71,8 @@ class ZoneCache:
                     os.utime(folder)
                     return folder
                 shutil.rmtree(folder)
-            with tempfile.TemporaryDirectory(dir=self._folder, prefix="pqdns-draft-") as drafts:
-                (draft := Path(drafts, "zones")).mkdir()
+            with files.drafts(self._folder) as drafts:
+                (draft := drafts / "zones").mkdir()
                 placed = [job | {"output": f"{draft}/{n}.zone"} for n, job in enumerate(jobs)]
                 signer.call("sign-many", {"jobs": placed}, on_progress)
                 # It fails if another process signed the same zones meanwhile.
@@ -94,10 +93,9 @@ class ZoneCache:
                 kept = json.loads(entry.read_text())
                 if not writes or kept["bytes"] == zone.stat().st_size:
                     return kept["result"], zone
-            output = {"output": str(zone)} if writes else {}
-            result = signer.call(command, job | output, on_progress)
-            draft = self.draft()
-            size = zone.stat().st_size if writes else None
-            draft.write_text(json.dumps({"result": result, "bytes": size}))
-            draft.replace(entry)
+            with files.drafts(self._folder) as drafts:
+                output = {"output": str(drafts / "zone")} if writes else {}
+                result = signer.call(command, job | output, on_progress)
+                size = (drafts / "zone").replace(zone).stat().st_size if writes else None
+            files.write(entry, json.dumps({"result": result, "bytes": size}).encode())
             return result, zone

@@ -61,10 +61,7 @@ def of_text(text: str, origin: str, cache: ZoneCache) -> Outline:
 def of_file(file: Path, origin: str | None, cache: ZoneCache) -> Outline:
     """Reads the file anew each time: a file that it includes may have changed."""
     result = signer.call("outline", {"file": str(file), "origin": origin})
-    draft = cache.draft()
-    flatten = {"file": str(file), "origin": result["origin"], "output": str(draft), "keys": []}
-    signer.call("sign", flatten)
-    return _outline(cache.keep(draft), result)
+    return _outline(cache.keep_unsigned(file, result["origin"]), result)
 
 
 def _outline(file: Path, result: Job) -> Outline:

@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-import tempfile
 from pathlib import Path
 from typing import IO
 
+from pqdns import files
 from pqdns.errors import BadInput
 
 MAX_UPLOAD_BYTES = 256 * 2**20
@@ -23,8 +23,8 @@ def keep(upload: IO[bytes], store: Path, expected: str) -> None:
     store.mkdir(parents=True, exist_ok=True)
     digest, size, tail = hashlib.sha256(), 0, b""
     is_packed = False
-    with tempfile.TemporaryDirectory(dir=store, prefix="draft-") as drafts:
-        draft = Path(drafts, "zone")
+    with files.drafts(store) as drafts:
+        draft = drafts / "zone"
         with draft.open("wb") as copy:
             while chunk := upload.read(_CHUNK):
                 is_packed |= size == 0 and chunk.startswith(GZIP_MAGIC)

@@ -17,6 +17,7 @@ from pqdns.runs import layout
 from pqdns.runs.records import PublishedFigures, Replay, ResolverTotals, TrafficFacts
 from pqdns.runs.tables import LATENCIES, TIMELINE
 from pqdns.runs.tables import QUERIES as QUERY_COLUMNS
+from pqdns.runs.writer import RunWriter
 from pqdns.studies.capacity.replays import setup
 
 
@@ -77,6 +78,13 @@ def test_a_cell_named_for_an_algorithm_that_its_sld_lacks_says_so(tmp_path, axis
     assert "the sld is signed with ml-dsa-44" in result_of(run).cells[0].notes
 
 
+@pytest.mark.parametrize(("node", "noted"), [("resolver", True), ("sld", False)])
+def test_a_full_sidecar_is_not_taken_for_a_failing_transport(tmp_path, node, noted):
+    run = made_up(tmp_path, {"a": Figures()}, rounds=1)
+    run.trials["a"][0].sidecars = {node: {"evictions": 3}}
+    assert any("was full 3 times" in note for note in result_of(run).cells[0].notes) == noted
+
+
 def test_an_input_is_known_by_its_content_and_not_its_name(tmp_path):
     runs = [made_up(tmp_path, {"a": Figures()}, rounds=1) for _ in "12"]
     for run, digest in zip(runs, "12", strict=True):
@@ -100,8 +108,7 @@ def test_shotguns_quick_errors_do_not_pass_for_quick_answers(tmp_path, errors, m
         "queries": pl.DataFrame(schema=QUERY_COLUMNS),
         "timeline": pl.DataFrame(schema=TIMELINE),
     }
-    for name, table in (empty | {"latencies": times}).items():
-        table.write_parquet(layout.table_file(layout.round_folder(run.folder, "a", 1), name))
+    RunWriter(run.folder, run.manifest).save_trial(run.trials["a"][0], empty | {"latencies": times})
     [cell] = result_of(run).cells
     assert (cell.failed, cell.latency_ms.p50) == (errors, median)
     assert bool(distribution(run, "a").latency_ms) == bool(median)
@@ -111,8 +118,8 @@ def test_shotguns_quick_errors_do_not_pass_for_quick_answers(tmp_path, errors, m
 def test_each_row_of_a_csv_has_its_cells_marks_and_no_formula(tmp_path):
     cells = {"a": Figures(settings={"name": "=1"}), "b": Figures(status="invalid", failed=1)}
     run = made_up(tmp_path, cells, rounds=2)
-    file = layout.table_file(layout.round_folder(run.folder, "b", 2), "queries")
-    pl.read_parquet(file).with_columns(name=pl.lit(' -x,"y".')).write_parquet(file)
+    odd = run.of_round("b", 2).table("queries", "b").with_columns(name=pl.lit(' -x,"y".'))
+    RunWriter(run.folder, run.manifest).save_trial(run.trials["b"][1], {"queries": odd})
     text = pqdns("export", run.folder, "--rows", "queries").stdout
     header, *rows = csv.reader(io.StringIO(text))
     assert header[:8] == ["cell", "name", "cell", "status", "modelled", "round", "query", "name"]

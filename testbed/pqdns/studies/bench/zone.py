@@ -1,11 +1,11 @@
 """The time, memory and size of signing a whole zone, and of verifying it."""
 
 import hashlib
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
+from pqdns import files
 from pqdns.algorithms import ALGORITHMS, NUMBERS, Algorithm
 from pqdns.analysis.statistics import Interval, median_interval
 from pqdns.errors import Failure
@@ -101,11 +101,11 @@ class _Zone:
 
 def measure(options: Options, progress: Progress) -> WholeZone:
     algorithms = options.chosen()
-    with tempfile.TemporaryDirectory(prefix="pqdns-bench-") as folder:
-        file = zone_file(options.zone, Path()) if options.zone else _generated(Path(folder))
+    with files.drafts() as folder:
+        file = zone_file(options.zone, Path()) if options.zone else _generated(folder)
         origin = options.origin or signer.origin_of(file)
         threads = options.threads or environment.cores()
-        zone = _Zone(options, file, origin, Path(folder, "signed"), threads, progress)
+        zone = _Zone(options, file, origin, folder / "signed", threads, progress)
         counted = zone.sign(_COUNTER, f"Reading {origin}")
         guesses = {a: zone.seconds(a, counted["signatures"]) for a in algorithms}
         runs: dict[Algorithm, list[tuple[Job, Job]]] = {a: [] for a in algorithms}
