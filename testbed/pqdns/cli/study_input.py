@@ -14,11 +14,22 @@ if TYPE_CHECKING:
 
 M = TypeVar("M", bound="BaseModel")
 
+
+def flag(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def listed(metavar: str, text: str) -> Any:
+    """A flag that may be repeated, and whose values may hold commas too."""
+    return typer.Option(metavar=metavar, help=text, callback=_split)
+
+
+def _split(values: list[str] | None) -> list[str] | None:
+    return [part for value in values for part in value.split(",")] if values else None
+
+
 AlgorithmsOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--algorithm", metavar="A", help="Repeat it, or say `all`. By default a usual dozen."
-    ),
+    list[str] | None, listed("A", "Repeat it, or say `all`. By default a usual dozen.")
 ]
 ZoneOption = Annotated[
     str | None, typer.Option(metavar="FILE", help="Your zone. By default a small example.")
@@ -26,15 +37,6 @@ ZoneOption = Annotated[
 TrafficOption = Annotated[
     str | None, typer.Option(metavar="DIR", help="Queries for the zone, from `pqdns import`.")
 ]
-
-
-def flag(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text)
-
-
-def listed(values: list[str] | None) -> list[str] | None:
-    """A repeated flag, whose values may hold commas too."""
-    return [part for value in values for part in value.split(",")] if values else None
 
 
 def options_of(kind: type[M], define: Path | None, **flags: Any) -> M:

@@ -6,35 +6,37 @@ Two at once would share the cores, and each would measure the other.
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager
+from typing import Protocol
 
-from pqdns.zones.cache import default_folder
-
-if TYPE_CHECKING:
-    from pqdns.experiment.runner import Observer
+from pqdns import files
+from pqdns.jobs import OnProgress
+from pqdns.zones.cache_folder import default_folder
 
 NO_WAIT = "PQDNS_NO_WAIT"
 WAITING = "Waiting for another run to end"
 
 
+class Listener(Protocol):
+    def say(self, line: str) -> None: ...
+
+    def signing(self, what: str) -> OnProgress: ...
+
+
 @contextmanager
-def own_turn(observer: "Observer") -> Iterator[None]:
+def own_turn(observer: Listener) -> Iterator[None]:
     """The kernel ends the turn of a process that is killed."""
     if os.environ.get(NO_WAIT):
         yield
         return
-    lock = os.open(default_folder(), os.O_RDONLY)
-    try:
+    with ExitStack() as stack:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(files.locked(default_folder(), fcntl.LOCK_EX | fcntl.LOCK_NB))
         except BlockingIOError:
             observer.say(f"{WAITING}. Set {NO_WAIT}=1 to run beside it.")
             observer.signing(WAITING)(0, 0)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            stack.enter_context(files.locked(default_folder()))
         # A run that this one starts must not wait for it.
         os.environ[NO_WAIT] = "1"
+        stack.callback(os.environ.pop, NO_WAIT, None)
         yield
-    finally:
-        os.environ.pop(NO_WAIT, None)
-        os.close(lock)
