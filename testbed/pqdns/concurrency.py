@@ -1,13 +1,17 @@
 """The little that pqdns adds to asyncio."""
 
 import asyncio
-import resource
 import signal
 import sys
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
+from pqdns import processes
+
 T = TypeVar("T")
+
+WATCH_SECONDS = 0.25
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
@@ -27,11 +31,26 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     return [task.result() for task in tasks]
 
 
+async def watching(work: Coroutine[Any, Any, T], check: Callable[[], None]) -> T:
+    """Calls `check` now and then. If it raises, the work is given up."""
+    task = asyncio.create_task(work)
+    try:
+        while not (await asyncio.wait([task], timeout=WATCH_SECONDS))[0]:
+            check()
+        return task.result()
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
 def run_interruptibly(work: Coroutine[Any, Any, T]) -> T:
     """Runs an event loop. Ctrl-C, SIGTERM or SIGHUP unwinds it, then raises KeyboardInterrupt."""
-    # Cells side by side hold hundreds of pipes.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
+    try:
+        processes.require_descriptors()
+    except BaseException:
+        work.close()
+        raise
+    handlers = {number: signal.getsignal(number) for number in _INTERRUPTS}
 
     async def main() -> T:
         loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
@@ -40,8 +59,8 @@ def run_interruptibly(work: Coroutine[Any, Any, T]) -> T:
             watcher = asyncio.PidfdChildWatcher()
             watcher.attach_loop(loop)
             asyncio.set_child_watcher(watcher)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
+        for number, handler in handlers.items():
+            if handler != signal.SIG_IGN or number != signal.SIGHUP:
                 loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
         return await task
 
@@ -49,3 +68,7 @@ def run_interruptibly(work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run(main())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
+    finally:
+        # asyncio leaves the defaults, by which SIGTERM would end pqdns with no word.
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -30,4 +30,6 @@ def describe(error: BaseException) -> str:
     """Any error as one message."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "out of memory"
     return str(error) if isinstance(error, BadInput | Failure) else repr(error)

@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -21,14 +21,15 @@ def naming(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
 
 
-def write(file: Path, data: bytes) -> None:
+def write(file: Path, data: bytes | Iterable[bytes]) -> None:
     """The file gets all of it, or stays as it was."""
     draft = file.with_name(f".{os.urandom(6).hex()}{DRAFT_SUFFIX}")
     try:
         with naming(file):
-            draft.write_bytes(data)
-            with suppress(FileNotFoundError):
-                shutil.copymode(file, draft)
+            with draft.open("wb") as stream:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(file, draft)
+                stream.writelines([data] if isinstance(data, bytes) else data)
             draft.replace(file)
     except BaseException:
         with suppress(OSError):

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pqdns import __version__
+from pqdns import __version__, processes
 from pqdns.cli import (
     algorithms,
     bench,
@@ -88,11 +88,16 @@ def _interrupt(_number: int, _frame: FrameType | None) -> NoReturn:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _interrupt)
+    processes.descriptor_limit()
     # OpenBLAS's spinning threads would only compete with what is being measured.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         # Not standalone, so that a usage error too is one JSON document under --json.
-        sys.exit(app(prog_name="pqdns", standalone_mode=False))
+        status = app(prog_name="pqdns", standalone_mode=False)
+        sys.stdout.flush()
+        sys.exit(status)
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
         if usage and sys.argv[1:]:
@@ -103,6 +108,6 @@ def main() -> None:
     except BadInput as error:
         fail(describe(error))
         sys.exit(2)
-    except (Failure, OSError) as error:
+    except (Failure, OSError, MemoryError) as error:
         fail(describe(error))
         sys.exit(1)

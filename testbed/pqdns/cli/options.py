@@ -1,11 +1,18 @@
 """Arguments that several verbs take."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 DEFAULT_RUNS = Path("runs")
+
+
+class BackendName(StrEnum):
+    local = "local"
+    kubernetes = "kubernetes"
+
 
 ScenarioArgument = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A YAML file, or a shipped scenario's name.")

@@ -1,11 +1,13 @@
 """stdout holds the result, and stderr everything else."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pqdns import files
 from pqdns.errors import BadInput
 from pqdns.text import printable
 
@@ -20,18 +22,26 @@ def deliver(text: str | Iterable[str], output: Path | None) -> None:
         sys.stdout.writelines(pieces)
         return
     try:
-        with output.open("w", encoding="utf-8") as file:
-            file.writelines(pieces)
+        if output.is_symlink() or (output.exists() and not _is_replaceable(output)):
+            with files.naming(output), output.open("w", encoding="utf-8") as file:
+                file.writelines(pieces)
+        else:
+            files.write(output, map(str.encode, pieces))
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise BadInput(f"cannot write {output}: {error.strerror}") from None
 
 
-def deliver_folder(files: dict[str, str], folder: Path) -> None:
+def _is_replaceable(file: Path) -> bool:
+    """So that a full disk does not cost what it held. /dev/null, for one, is not."""
+    return file.is_file() and os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
+
+
+def deliver_folder(texts: dict[str, str], folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput(f"cannot make the folder {folder}: {error.strerror}") from None
-    for name, text in files.items():
+    for name, text in texts.items():
         deliver(text, folder / name)
         print(folder / name)
 
@@ -43,5 +53,10 @@ def tell(message: str) -> None:
 def fail(message: str) -> None:
     """With --json, a program that reads stdout still gets one document."""
     tell(f"pqdns: {message}")
-    if "--json" in sys.argv[1:]:
-        print_json({"error": message})
+    try:
+        if "--json" in sys.argv[1:]:
+            print_json({"error": message})
+        sys.stdout.flush()
+    except OSError:
+        # stdout is what failed, and Python would complain of it again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,10 +1,10 @@
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from pqdns.cli.options import (
     DEFAULT_RUNS,
+    BackendName,
     JsonOption,
     NamespaceOption,
     RunsOption,
@@ -15,11 +15,6 @@ from pqdns.cli.output import tell
 from pqdns.cli.progress import Display
 from pqdns.cli.show import print_run
 from pqdns.errors import BadInput, Failure
-
-
-class BackendName(StrEnum):
-    local = "local"
-    kubernetes = "kubernetes"
 
 
 def run(

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pqdns.cli.options import DEFAULT_RUNS, RunsOption
-from pqdns.cli.run import BackendName
+from pqdns.cli.options import DEFAULT_RUNS, BackendName, RunsOption
 from pqdns.errors import Failure
 
 SERVICE = "pqdns_api"

@@ -1,9 +1,11 @@
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pqdns import files
 from pqdns.cli import zone_arguments
 from pqdns.cli.options import DefineOption, JsonOption, NumberOption, OriginOption
 from pqdns.cli.output import print_json, tell
@@ -58,13 +60,20 @@ def sign(
     job = {
         "file": str(zone),
         "origin": origin or signer.origin_of(zone),
-        "output": str(output),
         "keys": signer.key_jobs(keyset, numbered, known, seeded=False),
         "denial": denial.value,
         "threads": threads,
     }
-    with Display() as display:
+    target = Path(os.path.realpath(output))
+    if target.exists() and not target.is_file():
+        raise BadInput(f"{output}: the output must be a regular file")
+    if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise BadInput(f"cannot write {output}: {output.parent} is not a writable folder")
+    # A signer that is interrupted leaves its half-written zone beside its output.
+    with Display() as display, files.drafts(target.parent) as drafts:
+        job["output"] = str(drafts / target.name)
         result = signer.call("sign", job, display.signing(f"Signing {zone}"))
+        (drafts / target.name).replace(target)
     for warning in result["warnings"]:
         tell(f"warning: {warning}")
     result["modelled"] = [name for name in names if known[name].modelled]

@@ -36,11 +36,12 @@ def up(
         raise BadInput("--cell: " + unknown("cell", cell_id, cells))
     cell = cells[cell_id] if cell_id else scenario.cells[0]
 
-    from pqdns.backends.local.topology import sign_traffic
+    from pqdns.backends.local.topology import most_side_by_side, sign_traffic
     from pqdns.concurrency import run_interruptibly
     from pqdns.experiment import by_hand
     from pqdns.plan.cell import Planner
 
+    most_side_by_side([cell.settings])
     with Display() as display:
         plan = Planner(scenario.folder).plan(cell, display.signing)
         sign_traffic(plan, display.signing)

@@ -3,11 +3,12 @@
 import asyncio
 import os
 import shlex
-import tempfile
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
+from pqdns import files
 from pqdns.backends.local.topology import place
+from pqdns.concurrency import watching
 from pqdns.errors import Failure
 from pqdns.experiment.testbed import Testbed
 from pqdns.experiment.trial import Attempt
@@ -17,7 +18,7 @@ from pqdns.plan.cell import Plan
 async def hold(plan: Plan, seconds: float, command: list[str] | None) -> int:
     """Returns the command's exit status, or 0 when the time is up."""
     async with AsyncExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pqdns-up-")))
+        folder = stack.enter_context(files.drafts())
         attempt = Attempt(plan, 1, 1)
         await attempt.start(place, folder, stack)
         await attempt.check_timing()
@@ -31,7 +32,8 @@ async def hold(plan: Plan, seconds: float, command: list[str] | None) -> int:
         await testbed.impair_fully(attempt.trial.seed, record=False)
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                return await (_run(testbed, command) if command else _wait(testbed, folder))
+                work = _run(testbed, command) if command else _wait(testbed, folder)
+                return await watching(work, testbed.require_running)
         if command:
             raise Failure(f"{command[0]} was stopped after {seconds:g} s; see --for")
         return 0
@@ -45,7 +47,9 @@ def _enter(testbed: Testbed) -> list[str]:
 async def _run(testbed: Testbed, command: list[str]) -> int:
     env = os.environ | {"RESOLVER": testbed.placement.addresses["resolver"]}
     process = await asyncio.create_subprocess_exec(*_enter(testbed), "--", *command, env=env)
-    return await process.wait()
+    status = await process.wait()
+    # As a shell reports a signal.
+    return status if status >= 0 else 128 - status
 
 
 async def _wait(testbed: Testbed, folder: Path) -> int:
@@ -53,6 +57,4 @@ async def _wait(testbed: Testbed, folder: Path) -> int:
     dig = shlex.join([*_enter(testbed), "dig", f"@{resolver}", question.name, question.type])
     print(f"The cell is up and has passed its self-checks. In another terminal:\n\n  {dig}\n")
     print(f"Its configs and logs are in {folder}. Ctrl-C stops it.", flush=True)
-    while True:
-        testbed.require_running()
-        await asyncio.sleep(0.5)
+    return await asyncio.Future[int]()

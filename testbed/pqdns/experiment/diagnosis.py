@@ -1,11 +1,10 @@
 """What this machine lacks. Where it can, it finds out by trying."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from pqdns import native, system
+from pqdns import files, native, processes, system
 from pqdns.backends.local.namespace import namespace
 from pqdns.backends.local.topology import place
 from pqdns.concurrency import run_interruptibly
@@ -47,18 +46,21 @@ def diagnose() -> Iterator[Check]:
     built = signer is not None and not absent
     detail = signer if signer and built else f"{problem}; install pqdns again on this machine"
     yield Check(name="pqdns's own programs", passed=built, detail=detail)
-    if missing or not built:
+    limit, least = processes.descriptor_limit(), processes.MIN_DESCRIPTORS
+    detail = f"`ulimit -n` allows {limit:,}, and a cell needs {least:,}"
+    yield Check(name="open files", passed=limit >= least, detail=detail)
+    if missing or not built or limit < least:
         return
 
-    with tempfile.TemporaryDirectory(prefix="pqdns-doctor-") as folder:
+    with files.drafts() as folder:
         try:
-            run_interruptibly(_try_namespace(Path(folder, "namespace")))
+            run_interruptibly(_try_namespace(folder / "namespace"))
         except (Failure, OSError) as error:
             yield Check(name="namespaces", passed=False, detail=f"{error}; {_NAMESPACES_HINT}")
             return
         yield Check(name="namespaces", passed=True, detail="this user can make them")
         try:
-            trouble = run_interruptibly(_try_cell(Path(folder, "cell")))
+            trouble = run_interruptibly(_try_cell(folder / "cell"))
         except (BadInput, Failure, OSError) as error:
             trouble = describe(error)
         detail = trouble or "ML-DSA-44 validates over an impaired link"

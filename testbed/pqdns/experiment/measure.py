@@ -81,7 +81,6 @@ async def measure(
             intervalNs=workload.interval,
             seed=trial.seed,
         ):
-            testbed.require_running()
             replies.append(reply)
             testbed.meter.count(reply.answered, reply.ad, reply.latency_ns)
             advance(1)

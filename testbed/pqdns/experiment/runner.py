@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from pqdns.backends.local.topology import sign_traffic
+from pqdns.backends.local.topology import most_side_by_side, sign_traffic
 from pqdns.backends.placement import Backend
 from pqdns.concurrency import run_interruptibly, together
 from pqdns.experiment import link_checks, manifest, schedule
@@ -51,6 +51,8 @@ def run(
     reserved: str | None = None,
 ) -> Path:
     """Returns the run's folder. `most` caps the cells that are measured side by side."""
+    allowed = most_side_by_side(cell.settings for cell in scenario.cells)
+    most = min(most or schedule.MAX_SIDE_BY_SIDE, allowed)
     planner = Planner(scenario.folder)
     for cell in scenario.cells:
         if program := planner.shotgun(cell):

@@ -71,6 +71,7 @@ async def measure(
         schedule_check(shot, packets),
         truncation_check(total.requests, packets),
         *measured_checks.network(testbed.links(), trial.network),
+        traffic_checks.descriptors_sufficed(testbed.short_of_descriptors()),
         traffic_checks.cache_had_room(counted),
     )
 

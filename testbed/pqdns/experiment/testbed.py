@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pqdns import processes
 from pqdns.backends.placement import Backend, Placement
 from pqdns.concurrency import together
 from pqdns.experiment import readings, resources
@@ -96,10 +97,13 @@ class Testbed:
     def hosts(self) -> list[Host]:
         return [*self.placement.hosts.values(), *self.placement.others]
 
+    def short_of_descriptors(self) -> list[str]:
+        pids = {p.name: p.pid() for host in self.hosts() for p in host.programs}
+        return [n for n, pid in pids.items() if pid and processes.neared_descriptor_limit(pid)]
+
     def require_running(self) -> None:
         for host in self.hosts():
-            for program in host.programs:
-                program.require_running()
+            host.require_running()
 
 
 @asynccontextmanager

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 
 import polars as pl
 
@@ -22,6 +24,7 @@ from pqdns.plan.questions import Question
 from pqdns.runs.records import Check, Replay, ResolverTotals, Trial
 from pqdns.runs.tables import LATENCIES
 from pqdns.scenario.units import SECOND
+from pqdns.scenario.workload import Workload
 
 #: A resolver that has run for a while knows its busy TLDs, but not each that anyone may ask for.
 PRIMED_TLDS = 32
@@ -33,8 +36,14 @@ def forest_of(plan: Plan) -> Forest:
 
 
 def planned(plan: Plan) -> int:
-    pellet = forest_of(plan).traffic.pellet
-    return replay.planned(pellet, plan.settings.workload, plan.settings.seed).queries
+    traffic = forest_of(plan).traffic
+    return _planned(traffic.pellet, traffic.digest, plan.settings.workload, plan.settings.seed)
+
+
+@cache
+def _planned(pellet: Path, _digest: str, workload: Workload, seed: int) -> int:
+    """It takes a reading of the whole pellet."""
+    return replay.planned(pellet, workload, seed).queries
 
 
 async def prime(testbed: Testbed, trial: Trial) -> None:
@@ -58,6 +67,7 @@ class Pass:
     trial: Trial
     rows: pl.DataFrame
     counted: Counted
+    short_of_descriptors: list[str]
     tables: Tables = field(default_factory=dict)
 
     @property
@@ -69,6 +79,7 @@ class Pass:
         return [
             replay.schedule_check(self.rows),
             *measured_checks.network(testbed.links(), self.trial.network),
+            traffic_checks.descriptors_sufficed(self.short_of_descriptors),
         ]
 
     def finish(self, plan: Plan, packets: pl.DataFrame) -> None:
@@ -111,10 +122,6 @@ async def go_through(
     rate: float | None = None,
     duration: int | None = None,
 ) -> Pass:
-    def on_progress(queries: int) -> None:
-        testbed.require_running()
-        advance(queries)
-
     settings, placement = testbed.plan.settings, testbed.placement
     tables: Tables = {}
     async with recording(testbed, trial, tables):
@@ -126,7 +133,7 @@ async def go_through(
             settings.workload,
             # The scenario's, so that every cell and round gets the same queries at the same times.
             settings.seed,
-            on_progress,
+            advance,
             rate=rate,
             duration=duration,
         )
@@ -134,7 +141,7 @@ async def go_through(
         counted = await testbed.stop_counting()
     for answered, ad, latency_ns in rows.select(ANSWERED, "ad", "latencyNs").iter_rows():
         testbed.meter.count(answered, bool(ad), latency_ns)
-    return Pass(trial, rows, counted, tables)
+    return Pass(trial, rows, counted, testbed.short_of_descriptors(), tables)
 
 
 async def measure(

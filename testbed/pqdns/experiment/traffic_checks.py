@@ -48,3 +48,13 @@ def cache_had_room(counted: Counted) -> Check:
         passed=counted.cache_overflows == 0,
         detail=f"it filled up {counted.cache_overflows} times",
     )
+
+
+def descriptors_sufficed(short: list[str]) -> Check:
+    """A program that cannot open a socket fails the query, as if it were the algorithm's doing."""
+    advice = "used over half of the open files allowed; raise the limit with `ulimit -n`"
+    return Check(
+        name="there were descriptors to spare",
+        passed=not short,
+        detail=f"{short[0]} {advice}" if short else "no program used over half of them",
+    )

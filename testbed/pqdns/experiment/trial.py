@@ -3,11 +3,13 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
+from typing import Any
 
 from pqdns.backends.placement import Backend
+from pqdns.concurrency import watching
 from pqdns.errors import Failure, describe
 from pqdns.experiment import dnssec_checks, link_checks, measure, ramp, shotgun, traffic
 from pqdns.experiment.recording import Tables
@@ -84,17 +86,17 @@ class Attempt:
         way = ways[workload.kind]
         await self.run(lambda: way.measure(self.testbed, self.trial, self.tables, advance))
 
-    async def run(self, stage: Callable[[], Awaitable[None]]) -> None:
+    async def run(self, stage: Callable[[], Coroutine[Any, Any, None]]) -> None:
         if self.trial.status != "ok":
             return
         try:
             try:
-                await stage()
+                await watching(stage(), self._require_running)
+                self._require_running()
             except (Unsupported, Invalid, Failure, OSError):
                 # A dead program explains whatever else went wrong, once its end is noticed.
-                if hasattr(self, "testbed"):
-                    await asyncio.sleep(0.1)
-                    self.testbed.require_running()
+                await asyncio.sleep(0.1)
+                self._require_running()
                 raise
         except Unsupported as error:
             self.trial.status, self.trial.reason = "unsupported", str(error)
@@ -102,3 +104,7 @@ class Attempt:
             self.trial.status, self.trial.reason = "invalid", str(error)
         except (Failure, OSError) as error:
             self.trial.status, self.trial.reason = "error", describe(error)
+
+    def _require_running(self) -> None:
+        if hasattr(self, "testbed"):
+            self.testbed.require_running()

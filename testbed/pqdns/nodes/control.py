@@ -1,4 +1,4 @@
-"""Talks to the control socket of the sidecar or the link emulator: one JSON line each way."""
+"""Talks to control sockets. The sidecar's and the link emulator's take a JSON line each way."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ REPLY_SECONDS = 30
 
 @asynccontextmanager
 async def connection(
-    program: Program, socket: Path
+    name: str, socket: Path
 ) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
     try:
         async with asyncio.timeout(REPLY_SECONDS):
@@ -24,12 +24,16 @@ async def connection(
                 yield reader, writer
             finally:
                 writer.close()
-    except (OSError, asyncio.IncompleteReadError) as error:
-        raise Failure(f"{program.name} stopped answering: {describe(error)}") from None
+    except TimeoutError:
+        raise Failure(f"{name} did not answer in {REPLY_SECONDS} s") from None
+    except asyncio.IncompleteReadError:
+        raise Failure(f"{name} hung up without answering") from None
+    except OSError as error:
+        raise Failure(f"{name} stopped answering: {describe(error)}") from None
 
 
 async def request(program: Program, socket: Path, command: str, **fields: Any) -> dict[str, Any]:
-    async with connection(program, socket) as (reader, writer):
+    async with connection(program.name, socket) as (reader, writer):
         writer.write(json.dumps({"command": command, **fields}).encode() + b"\n")
         reply: dict[str, Any] = json.loads(await reader.readuntil())
     if "error" in reply:

@@ -1,13 +1,17 @@
 """Where a node's programs run. A backend supplies the host; the node does the rest."""
 
 import asyncio
+import os
+import re
 import signal
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqdns import system
+from pqdns import files, processes, system
+from pqdns.concurrency import watching
 from pqdns.errors import Failure
 
 Argv = Sequence[str | Path]
@@ -34,6 +38,19 @@ async def spawn(argv: Argv, cwd: Path, **streams: int) -> Process:
     )
 
 
+def wake(process: Process) -> None:
+    """A suspended `nsenter` would never collect its program, nor let its namespace end."""
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGCONT)
+
+
+def _require_awake(name: str, process: Process) -> None:
+    # `nsenter` suspends itself with its program. Even a pause that is over has spoilt a time.
+    if process.returncode is None and processes.is_stopped(process.pid, or_was=True):
+        raise Failure(f"{name} was suspended by a signal")
+
+
 @dataclass
 class Program:
     name: str
@@ -41,22 +58,29 @@ class Program:
     log: Path
     #: Whether `process` only entered the host and forked the program.
     forked: bool = True
+    #: One that does not last ends by itself, and `Host.finish` judges how.
+    lasting: bool = True
 
     async def logged(self, text: str) -> None:
-        """Waits for a line of the log."""
+        """Waits for these words in the log."""
         waited, pause = 0.0, 0.004
-        while text not in self.log.read_text(errors="replace"):
+        # Whole words: "ready" is also in "Address already in use".
+        while not re.search(rf"\b{re.escape(text)}\b", self.log.read_text(errors="replace")):
             self.require_running()
+            if waited > 1:
+                files.require_room(self.log.parent)
             if waited > START_SECONDS:
                 raise Failure(f"{self.name} did not start in {START_SECONDS} s: {self.tail()}")
             await asyncio.sleep(pause)
             waited, pause = waited + pause, min(pause * 1.2, 0.2)
 
     def require_running(self) -> None:
-        status = self.process.returncode
-        if status is not None:
-            how = f"by {signal.Signals(-status).name}" if status < 0 else f"with status {status}"
-            raise Failure(f"{self.name} ended {how}: {self.tail()}".rstrip(": "))
+        _require_awake(self.name, self.process)
+        if self.lasting and self.process.returncode is not None:
+            raise self.ended(self.process.returncode)
+
+    def ended(self, status: int) -> Failure:
+        return Failure(f"{self.name} ended {processes.ending(status)}: {self.tail()}".rstrip(": "))
 
     def tail(self) -> str:
         return " | ".join(self.log.read_text(errors="replace").strip().splitlines()[-3:])
@@ -64,13 +88,7 @@ class Program:
     def pid(self) -> int | None:
         """The program's own id. `nsenter` forks it, and then only waits."""
         outer = self.process.pid
-        if not self.forked:
-            return outer
-        try:
-            children = Path(f"/proc/{outer}/task/{outer}/children").read_text().split()
-        except OSError:
-            return None
-        return int(children[0]) if children else None
+        return next(iter(processes.children(outer)), None) if self.forked else outer
 
 
 @dataclass
@@ -83,6 +101,14 @@ class Host:
     #: Runs the rest of a command line on the host.
     enter: list[str]
     programs: list[Program] = field(default_factory=list)
+    #: The process that the host lasts as long as, if there is one.
+    holder: Process | None = None
+
+    def require_running(self) -> None:
+        if self.holder and self.holder.returncode is not None:
+            raise Failure(f"the {self.name} node's namespace ended: its first process was killed")
+        for program in self.programs:
+            program.require_running()
 
     def link(self, name: str, target: Path) -> str:
         """Gives a file a fixed relative name, so that no config holds an outside path."""
@@ -92,7 +118,7 @@ class Host:
     async def start(
         self, name: str, argv: Argv, env: Mapping[str, str] = {}, talk: bool = False
     ) -> Program:
-        """Starts a program that logs to NAME.log. With `talk`, its stdin and stdout are pipes."""
+        """Starts a program that logs to NAME.log. With `talk`, it does one job over two pipes."""
         log = self.folder / f"{name}.log"
         # Through `env`, so that a preloaded library reaches the program and not `nsenter`.
         setting = ["env", *(f"{key}={value}" for key, value in env.items())] if env else []
@@ -100,7 +126,8 @@ class Host:
             streams = {"stdin": PIPE, "stdout": PIPE} if talk else {"stdout": file.fileno()}
             line = [*self.enter, *setting, *argv]
             process = await spawn(line, self.folder, stderr=file.fileno(), **streams)
-        program = Program(f"the {self.name} node's {name}", process, log, bool(self.enter))
+        title = f"the {self.name} node's {name}"
+        program = Program(title, process, log, forked=bool(self.enter), lasting=not talk)
         self.programs.append(program)
         return program
 
@@ -109,7 +136,7 @@ class Host:
         if program.process.stdin:
             program.process.stdin.close()
         if status := await program.process.wait():
-            raise Failure(f"{program.name} failed: {program.tail() or f'status {status}'}")
+            raise program.ended(status)
         self.programs.remove(program)
         if not program.log.stat().st_size:
             program.log.unlink()
@@ -119,13 +146,23 @@ class Host:
 
 
 async def call(argv: Argv, cwd: Path, stdin: str, name: str) -> str:
-    """Runs a program to its end and returns what it printed. One that hangs ends with its host."""
+    """Runs a program to its end and returns what it printed."""
     process = await spawn(argv, cwd, stdin=PIPE, stdout=PIPE, stderr=PIPE)
     try:
         async with asyncio.timeout(CALL_SECONDS):
-            output, errors = await process.communicate(stdin.encode())
+            talk = process.communicate(stdin.encode())
+            output, errors = await watching(talk, lambda: _require_awake(name, process))
     except TimeoutError:
         raise Failure(f"{name} did not finish in {CALL_SECONDS} s") from None
-    if process.returncode != 0:
-        raise Failure(f"{name} failed: {' '.join(errors.decode(errors='replace').split())}")
+    finally:
+        if process.returncode is None:
+            # The program and not its `nsenter`, which must stay to collect it.
+            for pid in processes.children(process.pid) or [process.pid]:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            wake(process)
+            await process.communicate()
+    if status := process.returncode:
+        said = " ".join(errors.decode(errors="replace").split())
+        raise Failure(f"{name} ended {processes.ending(status)}: {said}".removesuffix(": "))
     return output.decode()

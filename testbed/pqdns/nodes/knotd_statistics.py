@@ -4,8 +4,8 @@ import asyncio
 import struct
 from pathlib import Path
 
-from pqdns.errors import Failure, describe
-from pqdns.nodes.control import REPLY_SECONDS
+from pqdns.errors import Failure
+from pqdns.nodes import control
 
 # libknot's control protocol: a byte for the type of each unit, then its items. An item is a
 # code, a 16-bit length and a string.
@@ -23,16 +23,9 @@ _REQUEST += bytes([_BLOCK, _END])
 
 async def read(socket: Path) -> dict[str, float]:
     """As knotc names them, such as `flag-presence[TC]`."""
-    try:
-        async with asyncio.timeout(REPLY_SECONDS):
-            reader, writer = await asyncio.open_unix_connection(socket)
-            try:
-                writer.write(_REQUEST)
-                return await _counters(reader)
-            finally:
-                writer.close()
-    except (OSError, asyncio.IncompleteReadError) as error:
-        raise Failure(f"knotd gave no statistics: {describe(error)}") from None
+    async with control.connection("knotd", socket) as (reader, writer):
+        writer.write(_REQUEST)
+        return await _counters(reader)
 
 
 async def _counters(reader: asyncio.StreamReader) -> dict[str, float]:

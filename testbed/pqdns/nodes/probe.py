@@ -54,7 +54,8 @@ async def replies(
     probe = program.process
     assert probe.stdin and probe.stdout
     probe.stdin.write(json.dumps(job | options).encode() + b"\n")
-    async for line in probe.stdout:
+    # Half a line is a killed probe's, which `finish` reports.
+    while (line := await probe.stdout.readline()).endswith(b"\n"):
         row = json.loads(line)
         if prepare and "next" in row:
             await prepare(questions[row["next"]])

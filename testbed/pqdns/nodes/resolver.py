@@ -171,7 +171,7 @@ class Resolver:
 
     async def _evaluate(self, expression: str) -> str:
         socket = self.host.scratch / "control.sock"
-        async with control.connection(self.kresd, socket) as (reader, writer):
+        async with control.connection(self.kresd.name, socket) as (reader, writer):
             # In binary mode each reply comes behind its length.
             writer.write(f"__binary\n{expression}\n".encode())
             reply = await reader.readexactly(int.from_bytes(await reader.readexactly(4)))

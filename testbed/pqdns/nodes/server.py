@@ -16,6 +16,7 @@ from pqdns.nodes.sidecar import Sidecar
 from pqdns.plan.cell import Plan
 from pqdns.plan.questions import Question
 from pqdns.scenario.network import Peer
+from pqdns.scenario.workload import MAX_RATE
 from pqdns.scenario.zones import LEVELS
 from pqdns.transports import KNOTD_MAX_UDP_SIZE
 
@@ -87,6 +88,8 @@ class Server:
                 endpoint(address, port),
             ]
             options += ["--max-udp-size", str(settings.max_udp_size)]
+            # The default guards against floods. Here it would turn a fast ramp into plain TCP.
+            options += ["--handshake-rate", str(MAX_RATE)]
             # As the module does: with full answers, none is made to fit by leaving records out.
             options += ["--whole-answers"] * full
             sidecar = await Sidecar.start(host, "server", plan.server_sidecar, options)

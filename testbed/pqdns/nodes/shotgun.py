@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import resource
 import shutil
 import time
 from bisect import bisect
@@ -62,14 +61,12 @@ async def shoot(
     prepared, output = host.scratch / _PELLET, host.scratch / _OUTPUT
     planned = await asyncio.to_thread(replay.planned, pellet, workload, seed, for_shotgun=prepared)
     (host.folder / _CONFIG).write_text(_config(workload, planned))
-    # It opens a socket for each query.
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     argv = [program, "--config", _CONFIG, "--read", f"{SCRATCH}/{_PELLET}", "--server", address]
     # One thread reads and one sends. At a higher verbosity it logs each packet of padding.
     argv += ["--outdir", f"{SCRATCH}/{_OUTPUT}", "--threads", "2", "--verbosity", "1"]
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     running = await host.start("shotgun", argv, env)
+    running.lasting = False
     await _follow(running, planned, planned.duration_ns + workload.timeout + _GRACE, on_progress)
     if "drift exceeded" in running.log.read_text(errors="replace"):
         host.programs.remove(running)

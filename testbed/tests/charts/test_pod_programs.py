@@ -338,7 +338,7 @@ def test_shotgun_in_another_container_gives_back_its_status_and_its_log(tmp_path
             await asyncio.sleep(0.01)
         await host.finish(await host.start("shotgun", ["ignored", "--status", "0"]))
         await host.clear()
-        with pytest.raises(Failure, match=r"shotgun failed: asked for --status 3$"):
+        with pytest.raises(Failure, match=r"shotgun ended with status 3: asked for --status 3$"):
             await host.finish(await host.start("shotgun", ["ignored", "--status", "3"]))
 
     with subprocess.Popen(argv, env={"PATH": f"{tmp_path}:{os.defpath}"}) as container:

@@ -7,7 +7,7 @@ named outside, so nothing is left to clean up.
 
 import asyncio
 import os
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pqdns import system
 from pqdns.errors import Failure
-from pqdns.nodes.host import SCRATCH, Host, call, spawn
+from pqdns.nodes.host import SCRATCH, Host, call, spawn, wake
 
 # These sysctls belong to the new namespace. TCP must not carry what it learnt from one
 # connection into the next, nor run out of ports in TIME-WAIT, and a namespace may inherit
@@ -77,7 +77,6 @@ async def namespace(
     argv = [*unshare, "sh", "-c", _HOLDER, "pqdns-namespace", "0" if beside else "1"]
     holder = await spawn(argv, folder, stdin=PIPE, stdout=PIPE, stderr=PIPE)
     assert holder.stdin and holder.stdout and holder.stderr
-    inside: list[Process] = [holder]
     host = None
     try:
         line = await holder.stdout.readline()
@@ -86,11 +85,13 @@ async def namespace(
             raise Failure(f"cannot make a network namespace ({cause}); see `pqdns doctor`")
         pid = int(line)
         enter = [*_nsenter(pid), "--net", "--mount", "--pid", "--wd"]
-        host = Host(name, folder, Path(f"/proc/{pid}/cwd", SCRATCH), enter)
+        host = Host(name, folder, Path(f"/proc/{pid}/cwd", SCRATCH), enter, holder=holder)
         yield Namespace(pid, host)
     finally:
         holder.stdin.close()
-        inside += [program.process for program in host.programs] if host else []
-        await asyncio.gather(*(process.communicate() for process in inside[1:]), holder.wait())
+        inside = [program.process for program in host.programs] if host else []
+        for process in [holder, *inside]:
+            wake(process)
+        await asyncio.gather(*(process.communicate() for process in inside), holder.wait())
         with suppress(OSError):
             (folder / SCRATCH).rmdir()

@@ -1,10 +1,11 @@
 """Joins a cell's nodes to its router. No namespace has a way out."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pqdns import processes
 from pqdns.backends.local.emulator import Emulator
 from pqdns.backends.local.namespace import namespace
 from pqdns.backends.placement import Placement
@@ -15,6 +16,9 @@ from pqdns.plan.cell import Plan
 from pqdns.scenario.network import PEERS, Network
 from pqdns.scenario.settings import Settings
 from pqdns.zones.signer import OnProgress
+
+#: The pipes and process handles that pqdns holds for a node, and for all else.
+_DESCRIPTORS_PER_NODE, _OTHER_DESCRIPTORS = 12, 100
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,13 @@ class _End:
 
 def _mtu(node: NodeName, network: Network) -> int:
     return max(network.link(peer).mtu for peer in (PEERS if node == "resolver" else [node]))
+
+
+def most_side_by_side(cells: Iterable[Settings]) -> int:
+    """As many of the largest as the limit on open files allows. None at all is an error."""
+    each = _DESCRIPTORS_PER_NODE * (1 + max(len(settings.nodes()) for settings in cells))
+    processes.require_descriptors(each + _OTHER_DESCRIPTORS)
+    return (processes.descriptor_limit() - _OTHER_DESCRIPTORS) // each
 
 
 def sign_traffic(plan: Plan, progress: Callable[[str], OnProgress]) -> None:
