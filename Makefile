@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find crates -type f)
 SCRIPTS := .ci/run ci/install-packages ci/nightly
 
-.PHONY: setup packages demo test lint test-rust test-python test-install bench bench-gate reference clean
+.PHONY: setup packages demo test lint test-rust test-python test-install test-faults bench bench-gate reference clean
 .NOTPARALLEL:
 
 setup: packages .venv/pqdns.stamp
@@ -44,6 +44,10 @@ test-python: setup
 # Installs a wheel and a git URL into clean environments. It downloads their dependencies.
 test-install: setup
 	$(BIN)/pytest -m install
+
+# Every fault trial and every limit. `make test` has a few of them.
+test-faults: setup
+	$(BIN)/pytest -m 'faults or not faults' testbed/tests/faults
 
 # Each says whether it met its target. One that did not does not stop the rest.
 bench: setup

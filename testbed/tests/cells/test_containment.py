@@ -4,12 +4,12 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 import typer
 
+from faulting import until
 from harness import COMMAND, in_testbed, pqdns, scenario_file
 from pqdns import system
 from pqdns.cli.doctor import doctor
@@ -32,14 +32,6 @@ def processes():
 def descendants(pid, among):
     children = [child for child, (parent, _) in among.items() if parent == pid]
     return children + [inner for child in children for inner in descendants(child, among)]
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return value
 
 
 @pytest.fixture
@@ -86,18 +78,17 @@ def test_a_stopped_run_leaves_nothing_but_its_finished_cells(half_done, tmp_path
     assert [(cell["status"], cell["validated"]) for cell in result["cells"]] == [("ok", 2)]
 
 
-@pytest.mark.parametrize("victim", ["knotd", "kresd", "pqdns-link", "pqdns-sidecar"])
-def test_a_program_that_dies_fails_its_cell_by_name(half_done, victim):
+def test_a_program_that_dies_fails_its_cell_and_not_a_finished_one(half_done):
     for pid in descendants(half_done.pid, processes()):
         try:
-            if Path(f"/proc/{pid}/comm").read_text().strip() == victim:
+            if Path(f"/proc/{pid}/comm").read_text().strip() == "kresd":
                 os.kill(pid, signal.SIGKILL)
         except OSError:
             continue
     output, _ = half_done.communicate(timeout=120)
     short, long = json.loads(output)["cells"]
     assert (half_done.returncode, short["status"], long["status"]) == (1, "ok", "error")
-    assert f"{victim.removeprefix('pqdns-')} ended by SIGKILL" in long["reason"]
+    assert "kresd ended by SIGKILL" in long["reason"]
 
 
 @pytest.mark.parametrize("ip", ["v4", "v6"])
