@@ -58,6 +58,7 @@ bench: setup
 	-$(BIN)/python ci/bench/hierarchy.py
 	-$(BIN)/python ci/bench/importing.py --traffic testbed/pqdns/_native/pqdns-traffic
 	-$(BIN)/python ci/bench/link.py --native testbed/pqdns/_native
+	-$(BIN)/python ci/bench/scale.py
 	-$(BIN)/python ci/bench/sidecar.py --native testbed/pqdns/_native
 	-$(BIN)/python ci/bench/signer.py --signer testbed/pqdns/_native/pqdns-signer
 	-$(BIN)/python ci/bench/watching.py
