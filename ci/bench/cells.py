@@ -29,6 +29,9 @@ def medians(run: Run) -> dict[str, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", help="keep the runs here")
+    parser.add_argument(
+        "--links", default="slow,near,far", help="those to repeat alone; near is the most delicate"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         runs = options.runs or work
@@ -40,14 +43,14 @@ def main() -> int:
         print(f"{len(cells)} cells take {seconds:.0f} s (target: {TARGET_SECONDS} s)")
         print(f"their queries back to back take {waited:.0f} s, {waited / seconds:.1f} times that")
 
-        alone, alone_seconds = study(runs, "--jobs=1")
+        alone, alone_seconds = study(runs, "--jobs=1", f"--set=link={options.links}")
         ready = [trial.ready_seconds or 0 for [trial] in alone.trials.values()]
-        print(f"one cell at a time takes {alone_seconds:.0f} s")
+        print(f"{len(alone.trials)} of them take {alone_seconds:.0f} s one at a time")
         print(f"a cell is ready in {median(ready):.2f} s at the median, {max(ready):.2f} s at most")
         ours, theirs = medians(together), medians(alone)
 
-    # A cell with no delay runs alone in both.
-    gaps = {c: ours[c] - theirs[c] for c in ours if together.trials[c][0].side_by_side > 1}
+    # Some cells run alone in both.
+    gaps = {c: ours[c] - theirs[c] for c in theirs if together.trials[c][0].side_by_side > 1}
     beyond = [c for c in gaps if abs(gaps[c]) > max(TOLERANCE * theirs[c], TOLERANCE_MS)]
     shares = sorted(gaps[cell] / theirs[cell] for cell in gaps)
     print(

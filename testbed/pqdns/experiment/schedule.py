@@ -19,13 +19,18 @@ MAX_SIDE_BY_SIDE = 64
 BUDGET = 0.2
 #: Below this, a query's time is mostly processing, which any neighbour would disturb.
 MIN_SHARED_WAIT = 8 * MILLISECOND
+#: Neighbours stretch a query's processing by about `BUDGET`. That may add this share of its wait,
+#: or this time if it is more.
+MAX_DISTURBED_SHARE, MAX_DISTURBED = 0.02, 500 * MICROSECOND
 
 _CPU_PER_EXCHANGE = 1200 * MICROSECOND
 _CPU_PER_FRAGMENT = 60 * MICROSECOND
 _WAIT_PER_LOSS = 30 * MILLISECOND
 _COLD_EXCHANGES = 6
-#: SQIsign's, and a guess for a plug-in. The others' verifications are lost in an exchange's cost.
+#: SQIsign's, and a guess for a plug-in.
 _CPU_PER_SLOW_VERIFICATION = 5 * MILLISECOND
+#: Rounded up. The others' verifications are lost in an exchange's cost.
+_CPU_PER_SPHINCS_VERIFICATION = MILLISECOND
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,11 @@ class Estimate:
 
 
 def _verification(algorithm: Algorithm) -> int:
-    slow = algorithm.provider in ("sqisign-rs", "plugin")
-    return _CPU_PER_SLOW_VERIFICATION if slow else algorithm.verify_ns or 0
+    if algorithm.provider in ("sqisign-rs", "plugin"):
+        return _CPU_PER_SLOW_VERIFICATION
+    if algorithm.name.startswith("sphincs"):
+        return _CPU_PER_SPHINCS_VERIFICATION
+    return algorithm.verify_ns or 0
 
 
 def estimate(settings: Settings) -> Estimate:
@@ -64,7 +72,8 @@ def estimate(settings: Settings) -> Estimate:
     recovery = exchanges * (4 + 2 * fragments) * sld.loss * _WAIT_PER_LOSS
     period = cpu + wait + recovery + workload.interval
     seconds, large = workload.queries * period / SECOND, exchanges * (fragments > 1)
-    return Estimate(cpu / period, seconds, wait < MIN_SHARED_WAIT, large)
+    delicate = BUDGET * cpu > max(MAX_DISTURBED_SHARE * wait, MAX_DISTURBED)
+    return Estimate(cpu / period, seconds, delicate or wait < MIN_SHARED_WAIT, large)
 
 
 def waves(cells: Sequence[Cell], cores: int, most: int | None, seed: int) -> list[list[Cell]]:

@@ -126,3 +126,10 @@ def test_only_cells_that_mostly_wait_share_the_machine():
     assert 1 < max(sizes["10ms"]) < 40
     assert max(map(len, waves(cells, cores=2, most=3, seed=1))) == 3
     assert groups == waves(cells, 2, None, seed=1) != waves(cells, 2, None, seed=2)
+
+
+@pytest.mark.parametrize(("delay", "sizes"), [("10ms", [1, 1]), ("100ms", [2])])
+def test_heavy_queries_share_the_machine_only_on_long_links(delay, sizes):
+    heavy = {"algorithm": "sphincs-sha2-128s", "zones": {"answers": "full"}}
+    cells = cells_of(**heavy, network={"delay": delay}, matrix={"transport": ["udp", "arrf"]})
+    assert [len(wave) for wave in waves(cells, cores=2, most=None, seed=1)] == sizes
