@@ -73,6 +73,14 @@ impl PublicKey {
         }))
     }
 
+    /// The modulus's size, in whole bytes, if this is an RSA key.
+    pub fn rsa_bits(&self) -> Option<u32> {
+        match &self.0 {
+            Material::Classical(classical::Key::Rsa(key)) => Some(8 * key.size()),
+            _ => None,
+        }
+    }
+
     pub fn verify(&self, message: &[u8], signature: &[u8]) -> bool {
         match &self.0 {
             Material::Classical(key) => key.verify(message, signature).unwrap_or(false),

@@ -6,6 +6,7 @@ mod entropy;
 mod keys;
 mod liboqs;
 mod model;
+mod numbers;
 mod plugin;
 mod scheme;
 mod sqisign;
@@ -13,6 +14,7 @@ mod table;
 
 pub use clock::thread_cpu_time;
 pub use keys::{PrivateKey, PublicKey, generate};
+pub use numbers::Numbers;
 pub use scheme::{KeyPair, Scheme};
 pub use table::{Algorithm, Definitions, Provider};
 
@@ -37,6 +39,8 @@ pub enum Error {
         number: u8,
         rule: String,
     },
+    #[error("{0} and {1} cannot both have number {2}")]
+    SharedNumber(&'static str, &'static str, u8),
     #[error("the key has {found} bytes, but a key of {name} has {expected}")]
     KeySize {
         name: &'static str,

@@ -8,8 +8,6 @@ use serde::Deserialize;
 
 use crate::{Error, plugin};
 
-/// 0 and 255 are reserved, and 1 has a key tag formula of its own (RFC 4034, B.1).
-const USABLE_NUMBERS: RangeInclusive<u8> = 2..=254;
 /// A record holds 65,535 bytes, its other fields included.
 const FIELD_BYTES: RangeInclusive<usize> = 16..=65_000;
 
@@ -108,30 +106,6 @@ impl Algorithm {
             _ => "it must be a model, or a plug-in with its library",
         })
     }
-
-    /// Refuses a DNSSEC algorithm number that this algorithm cannot go by.
-    pub fn check_number(&'static self, number: u8) -> Result<(), Error> {
-        let rule = match self.provider {
-            Provider::Openssl if number != self.number => {
-                format!("a classical algorithm keeps IANA's, {}", self.number)
-            }
-            _ if !USABLE_NUMBERS.contains(&number) => {
-                let (first, last) = USABLE_NUMBERS.into_inner();
-                format!("choose from {first} to {last}")
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::Number {
-            name: &self.name,
-            number,
-            rule,
-        })
-    }
-
-    /// Whether one verifier serves both, as it does RSA keys of different sizes.
-    pub fn may_share_number(&self, other: &Algorithm) -> bool {
-        self == other || (self.provider == Provider::Openssl && self.number == other.number)
-    }
 }
 
 #[cfg(test)]
@@ -141,7 +115,6 @@ mod tests {
     #[test]
     fn only_rsa_rows_share_a_number_and_none_share_a_scheme() {
         for (index, a) in TABLE.iter().enumerate() {
-            a.check_number(a.number).unwrap();
             for b in &TABLE[index + 1..] {
                 assert_ne!(a.scheme, b.scheme);
                 let both_rsa = [a, b].iter().all(|row| row.scheme.starts_with("RSA-"));
@@ -155,7 +128,7 @@ mod tests {
         let model = Algorithm::named("hawk-512").unwrap();
         let own = Algorithm::named_or("own", Some(model)).unwrap();
         assert_eq!((&*own.name, own.signature_bytes), ("own", 555));
-        assert!(!own.may_share_number(model));
+        assert_ne!(own, model);
         assert!(Algorithm::named_or("falcon-512", Some(model)).is_err());
         assert!(Algorithm::named_or("own", Algorithm::named("falcon-512").ok()).is_err());
     }
@@ -164,13 +137,5 @@ mod tests {
     fn a_misspelt_name_lists_the_choices() {
         let message = Algorithm::named("falcon512").unwrap_err().to_string();
         assert!(message.contains("'falcon512'") && message.contains("falcon-512, "));
-    }
-
-    #[test]
-    fn only_post_quantum_algorithms_can_be_renumbered() {
-        let allowed = |name, number| Algorithm::named(name).unwrap().check_number(number).is_ok();
-        assert!(allowed("falcon-512", 17));
-        assert!(!allowed("falcon-512", 1) && !allowed("falcon-512", 255));
-        assert!(!allowed("ecdsa-p256", 17));
     }
 }

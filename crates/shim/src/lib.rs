@@ -40,7 +40,7 @@ static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     });
     let policy = policy::parse(list.as_deref(), &own)
         .unwrap_or_else(|cause| stop(2, format!("PQDNS_ALGORITHMS: {cause}")));
-    let verifiers = policy.into_iter().map(|(number, algorithm)| {
+    let verifiers = policy.iter().map(|(&number, algorithm)| {
         let scheme = algorithm
             .post_quantum()
             .unwrap_or_else(|e| stop(1, e.to_string()));

@@ -1,35 +1,23 @@
 //! What this resolver can validate, by DNSSEC algorithm number.
 
-use std::collections::BTreeMap;
-
-use pqdns_algorithms::{Algorithm, Definitions, Provider};
-
-pub type Policy = BTreeMap<u8, &'static Algorithm>;
+use pqdns_algorithms::{Algorithm, Definitions, Numbers, Provider};
 
 /// Reads `NUMBER=NAME,...`. No list means the whole table but its models, which prove nothing;
 /// an empty one means nothing.
-pub fn parse(list: Option<&str>, own: &Definitions) -> Result<Policy, String> {
+pub fn parse(list: Option<&str>, own: &Definitions) -> Result<Numbers, String> {
+    let mut policy = Numbers::default();
     let Some(list) = list else {
-        let real = Algorithm::all()
-            .iter()
-            .filter(|a| a.provider != Provider::Model);
-        return Ok(real.map(|a| (a.number, a)).collect());
+        policy.fill((Algorithm::all().iter()).filter(|a| a.provider != Provider::Model));
+        return Ok(policy);
     };
-    let mut policy = Policy::new();
     for entry in list.split(',').filter(|entry| !entry.trim().is_empty()) {
         let malformed = || format!("'{entry}' is not NUMBER=NAME, as in 18=ml-dsa-44");
         let (number, name) = entry.split_once('=').ok_or_else(malformed)?;
         let number = number.trim().parse().map_err(|_| malformed())?;
         let name = name.trim();
-        let algorithm = Algorithm::named_or(name, own.get(name)).map_err(|e| e.to_string())?;
-        algorithm.check_number(number).map_err(|e| e.to_string())?;
-        let earlier = policy.insert(number, algorithm);
-        if let Some(other) = earlier.filter(|other| !other.may_share_number(algorithm)) {
-            let (first, second) = (&other.name, &algorithm.name);
-            return Err(format!(
-                "{first} and {second} cannot both have number {number}"
-            ));
-        }
+        Algorithm::named_or(name, own.get(name))
+            .and_then(|algorithm| policy.assign(number, algorithm))
+            .map_err(|cause| cause.to_string())?;
     }
     Ok(policy)
 }
@@ -38,7 +26,7 @@ pub fn parse(list: Option<&str>, own: &Definitions) -> Result<Policy, String> {
 mod tests {
     use super::*;
 
-    fn parse(list: Option<&str>) -> Result<Policy, String> {
+    fn parse(list: Option<&str>) -> Result<Numbers, String> {
         super::parse(list, &Definitions::new())
     }
 

@@ -2,7 +2,7 @@
 
 use data_encoding::HEXUPPER;
 use openssl::sha::sha256;
-use pqdns_algorithms::{Algorithm, PrivateKey, Provider, Seed};
+use pqdns_algorithms::{Algorithm, Numbers, PrivateKey, Provider, Seed};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -89,9 +89,10 @@ pub fn derive(specs: &[KeySpec], origin: &Name, seed: Option<u64>) -> Result<Vec
         return Err(Error::at("keys", format!("at most {MAX_KEYS} in a zone")));
     }
     let mut keys: Vec<Key> = Vec::new();
+    let mut numbers = Numbers::default();
     for (position, spec) in specs.iter().enumerate() {
-        let (algorithm, number) =
-            resolve(spec, &keys).map_err(|cause| Error::at(format!("keys[{position}]"), cause))?;
+        let (algorithm, number) = resolve(spec, &mut numbers)
+            .map_err(|cause| Error::at(format!("keys[{position}]"), cause))?;
         let alike = |key: &&Key| key.algorithm == algorithm && key.role == spec.role;
         let index = keys.iter().filter(alike).count() as u8;
         let flags = match spec.role {
@@ -136,20 +137,12 @@ pub fn derive(specs: &[KeySpec], origin: &Name, seed: Option<u64>) -> Result<Vec
 
 fn resolve(
     spec: &KeySpec,
-    earlier: &[Key],
-) -> std::result::Result<(&'static Algorithm, u8), String> {
-    let algorithm = Algorithm::named_or(&spec.algorithm, spec.definition.as_ref())
-        .map_err(|error| error.to_string())?;
+    numbers: &mut Numbers,
+) -> std::result::Result<(&'static Algorithm, u8), pqdns_algorithms::Error> {
+    let algorithm = Algorithm::named_or(&spec.algorithm, spec.definition.as_ref())?;
     let number = spec.number.unwrap_or(algorithm.number);
-    algorithm.check_number(number).map_err(|e| e.to_string())?;
-    let clashes = |key: &&Key| key.number == number && !key.algorithm.may_share_number(algorithm);
-    match earlier.iter().find(clashes) {
-        Some(key) => Err(format!(
-            "{} and {} cannot both have number {number}",
-            key.algorithm.name, algorithm.name
-        )),
-        None => Ok((algorithm, number)),
-    }
+    numbers.assign(number, algorithm)?;
+    Ok((algorithm, number))
 }
 
 fn fresh_secret() -> Result<Seed> {

@@ -74,9 +74,14 @@ int pqdns_scanner_next(zs_scanner_t *scanner, const char *text, struct step *ste
 		}
 	}
 	switch (scanner->state) {
-	case ZS_STATE_DATA:    return STEP_RECORD;
-	case ZS_STATE_INCLUDE: return STEP_INCLUDE;
-	default:               return STEP_END;
+	case ZS_STATE_DATA:
+		return STEP_RECORD;
+	case ZS_STATE_INCLUDE:
+		/* The scanner leaves the directive on its unchecked stack, which 16 would overrun. */
+		scanner->top = 0;
+		return STEP_INCLUDE;
+	default:
+		return STEP_END;
 	}
 }
 

@@ -1,31 +1,14 @@
 //! `pqdns-signer COMMAND` reads one JSON job on stdin and writes one JSON result on stdout.
 
-mod commands;
-mod denial;
-mod encoding;
-mod error;
-mod keys;
-mod knot;
-mod name;
-mod parallel;
-#[cfg(test)]
-mod properties;
-mod reader;
-mod record;
-mod rrsig;
-mod usage;
-mod writer;
-mod zone;
-
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
+use pqdns_signer::commands;
+use pqdns_signer::error::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::error::{Error, Result};
 
 const MAX_JOB_BYTES: u64 = 1 << 30;
 const USAGE: &str =

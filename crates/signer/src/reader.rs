@@ -44,7 +44,8 @@ fn load(path: &Path) -> io::Result<Vec<u8>> {
         let limit = MAX_FILE_BYTES >> 30;
         return Err(io::Error::other(format!("larger than {limit} GiB")));
     }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(metadata.len() as usize + 1)?;
     let mut file = File::open(path)?.take(MAX_FILE_BYTES);
     file.read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -189,9 +190,8 @@ impl Reader {
             Some(last) if last.owner.wire() == owner => last.owner.clone(),
             _ => Name::from_wire(owner).ok_or_else(|| Error::at(&place, "invalid owner"))?,
         };
-        // The scanner checks data that is spelt out, but takes any bytes in generic form.
         let rdata = record::canonical_rdata(rtype, rdata)
-            .filter(|rdata| !generic || record::is_well_formed(rtype, rdata))
+            .filter(|rdata| record::is_well_formed(rtype, rdata, generic))
             .ok_or_else(|| Error::at(&place, format!("the data is not valid for {rtype}")))?;
         // RFC 1035 repeats the last TTL; before there is one, the SOA's minimum serves.
         let ttl = match (ttl, self.previous_ttl, rdata.last_chunk()) {

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::io::Write;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use data_encoding::HEXUPPER;
 use serde::{Deserialize, Serialize, Serializer};
@@ -14,6 +15,7 @@ use crate::name::{self, Name};
 pub const CLASS_IN: u16 = 1;
 /// RFC 2181, 8.
 pub const MAX_TTL: u32 = i32::MAX as u32;
+const LAST_NAMED: u16 = 260;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(try_from = "String")]
@@ -59,12 +61,23 @@ impl Type {
 
     /// The types that Knot can write by name; the rest take the generic form of RFC 3597.
     pub fn named() -> impl Iterator<Item = Type> {
-        (1..=260).map(Self).filter(|rtype| rtype.has_name())
+        (1..=LAST_NAMED).map(Self).filter(|rtype| {
+            let name = rtype.to_string().into_bytes();
+            rtype.is_data() && !name.starts_with(b"TYPE") && readable_word(&name) == name
+        })
+    }
+
+    /// The name, or `TYPEn` if Knot would not read that.
+    pub fn readable(self) -> impl Display {
+        fmt::from_fn(move |f| match self.has_name() {
+            true => self.fmt(f),
+            false => write!(f, "TYPE{}", self.0),
+        })
     }
 
     fn has_name(self) -> bool {
-        let name = self.to_string().into_bytes();
-        self.is_data() && !name.starts_with(b"TYPE") && readable_word(&name) == name
+        static NAMED: LazyLock<Vec<Type>> = LazyLock::new(|| Type::named().collect());
+        NAMED.binary_search(&self).is_ok()
     }
 
     /// The bulk of a large zone. These have one plain spelling, so they are written unchecked.
@@ -79,7 +92,13 @@ impl Type {
 
 impl Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&knot::type_to_text(self.0))
+        // Knot formats a name afresh at each call, and a zone has one or two on every line.
+        static NAMES: LazyLock<Vec<String>> =
+            LazyLock::new(|| (0..=LAST_NAMED).map(knot::type_to_text).collect());
+        match NAMES.get(usize::from(self.0)) {
+            Some(name) => f.write_str(name),
+            None => f.write_str(&knot::type_to_text(self.0)),
+        }
     }
 }
 
@@ -152,10 +171,13 @@ pub fn canonical_rdata(rtype: Type, rdata: &[u8]) -> Option<Box<[u8]>> {
     Some(rdata)
 }
 
-/// Whether data that was given in generic form is sound for its type, where Knot knows the type.
-pub fn is_well_formed(rtype: Type, rdata: &[u8]) -> bool {
+/// Whether the data is sound for its type, where Knot knows the type.
+///
+/// The scanner takes any bytes in `generic` form. It also takes some rare data that Knot cannot
+/// print, which would be written in generic form and then refused.
+pub fn is_well_formed(rtype: Type, rdata: &[u8], generic: bool) -> bool {
     match rtype.is_bulk() {
-        true => write_checked(&mut Vec::new(), rtype, rdata),
+        true => !generic || write_checked(&mut Vec::new(), rtype, rdata),
         false => !rtype.has_name() || write_named(&mut Vec::new(), rtype, rdata),
     }
 }
@@ -184,10 +206,8 @@ fn write_named(out: &mut Vec<u8>, rtype: Type, rdata: &[u8]) -> bool {
         return false;
     }
     if rtype.lists_types() {
-        // An RRSIG's one type comes first, which spares a search through its signature.
-        let count = if rtype == Type::RRSIG { 1 } else { usize::MAX };
         let words = || out[start..].split(|&byte| byte == b' ');
-        if words().take(count).any(|word| readable_word(word) != word) {
+        if words().any(|word| readable_word(word) != word) {
             let text = Vec::from_iter(words().map(readable_word)).join(&b' ');
             out.truncate(start);
             out.extend(text);

@@ -6,10 +6,12 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use data_encoding::BASE64;
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 use crate::keys::Key;
+use crate::knot;
 use crate::name::Name;
 use crate::parallel::{Progress, Workers};
 use crate::record::{self, Type};
@@ -139,27 +141,38 @@ impl Signer<'_> {
     }
 
     fn render(&self, nodes: &[Node]) -> Result<Vec<u8>> {
+        // Knot would format these for each RRSIG, which takes a tenth as long as ECDSA's signing.
+        let [to, from] =
+            [self.validity.expiration, self.validity.inception].map(knot::time_to_text);
+        let origin = self.origin.to_string();
         let mut text = Vec::new();
         for node in nodes {
             let owner = node.owner.to_string();
-            for rrset in &node.rrsets {
-                for rdata in &rrset.rdatas {
-                    record::write_line(&mut text, &owner, rrset.ttl, rrset.rtype, rdata);
+            let labels = (node.owner.label_count() - usize::from(node.owner.is_wildcard())) as u8;
+            for rrset @ Rrset { rtype, ttl, rdatas } in &node.rrsets {
+                for rdata in rdatas {
+                    record::write_line(&mut text, &owner, *ttl, *rtype, rdata);
                 }
-                for key in self.keys_for(node, rrset) {
-                    let rdata = self.sign(&node.owner, rrset, key)?;
-                    record::write_line(&mut text, &owner, rrset.ttl, Type::RRSIG, &rdata);
+                for key @ Key { number, tag, .. } in self.keys_for(node, rrset) {
+                    let signature = BASE64.encode(&self.sign(&node.owner, labels, rrset, key)?);
+                    let covered = rtype.readable();
+                    writeln!(
+                        text,
+                        "{owner}\t{ttl}\tIN\tRRSIG\t\
+                         {covered} {number} {labels} {ttl} {to} {from} {tag} {origin} {signature}"
+                    )
+                    .expect("a Vec takes any write");
                 }
             }
         }
         Ok(text)
     }
 
-    fn sign(&self, owner: &Name, rrset: &Rrset, key: &Key) -> Result<Vec<u8>> {
+    fn sign(&self, owner: &Name, labels: u8, rrset: &Rrset, key: &Key) -> Result<Vec<u8>> {
         let rrsig = Rrsig {
             covered: rrset.rtype,
             algorithm: key.number,
-            labels: (owner.label_count() - usize::from(owner.is_wildcard())) as u8,
+            labels,
             original_ttl: rrset.ttl,
             expiration: self.validity.expiration,
             inception: self.validity.inception,
@@ -172,6 +185,6 @@ impl Signer<'_> {
         if rrset.rtype != Type::NSEC && self.corrupt.contains(owner) {
             signature[CORRUPTED_BYTE] ^= 1;
         }
-        Ok([rrsig.to_wire(), signature].concat())
+        Ok(signature)
     }
 }

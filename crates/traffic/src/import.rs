@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::net::IpAddr;
 use std::num::{NonZeroU32, NonZeroU64};
-use std::os::fd::{FromRawFd, RawFd};
+use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -19,7 +19,7 @@ use crate::{capture, folder, list};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Job {
     /// Inherited, and open for reading. A path would not do for a pipe.
-    descriptor: RawFd,
+    pub descriptor: RawFd,
     /// What to call the file.
     source: String,
     output: PathBuf,
@@ -36,16 +36,15 @@ pub struct Job {
     pub exponent: Option<f64>,
 }
 
-pub fn run(job: Job) -> Result<Summary> {
-    import(&job).map_err(|error| match error {
+/// `file` is the job's descriptor.
+pub fn run(job: Job, file: File) -> Result<Summary> {
+    import(&job, file).map_err(|error| match error {
         Error::Input(problem) => Error::Input(format!("{}: {problem}", job.source)),
         other => other,
     })
 }
 
-fn import(job: &Job) -> Result<Summary> {
-    // SAFETY: the caller opened it for this program, in which nothing else uses it.
-    let file = unsafe { File::from_raw_fd(job.descriptor) };
+fn import(job: &Job, file: File) -> Result<Summary> {
     let (format, stream) = input::open(file, job.progress)?;
     // A name such as client-192.0.2.7.pcap would give away what the rest hides.
     let source = if job.anonymize {
@@ -81,7 +80,6 @@ fn import(job: &Job) -> Result<Summary> {
 #[cfg(test)]
 mod tests {
     use std::io::{Seek, Write};
-    use std::os::fd::IntoRawFd;
 
     use etherparse::PacketBuilder;
     use proptest::prelude::*;
@@ -138,10 +136,10 @@ mod tests {
         file.write_all(bytes)?;
         file.rewind()?;
         let job = serde_json::json!({
-            "descriptor": file.into_raw_fd(), "source": "sample", "output": folder.path(),
+            "descriptor": 0, "source": "sample", "output": folder.path(),
             "anonymize": anonymize, "maxQueries": 9, "seed": 1, "servers": [],
         });
-        run(serde_json::from_value(job).unwrap())
+        run(serde_json::from_value(job).unwrap(), file)
     }
 
     #[test]

@@ -14,6 +14,8 @@ const HEAD: u64 = 16;
 const MAX_LAYERS: usize = 3;
 /// `xz -9` needs 65 MiB, and `zstd --long` 128 MiB.
 const MAX_WINDOW_LOG: u32 = 28;
+/// liblzma counts its own state against the limit.
+const XZ_MEMORY: u64 = (1 << MAX_WINDOW_LOG) + (1 << 20);
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 
 pub enum Format {
@@ -39,7 +41,7 @@ pub fn open(file: File, progress: bool) -> Result<(Format, Box<dyn Read>)> {
             [] => return Err(Error::input("it is empty, so it has no queries")),
             [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)),
             [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-                let decoder = Stream::new_stream_decoder(1 << MAX_WINDOW_LOG, CONCATENATED);
+                let decoder = Stream::new_stream_decoder(XZ_MEMORY, CONCATENATED);
                 Box::new(XzDecoder::new_stream(whole, decoder.map_err(Error::input)?))
             }
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {

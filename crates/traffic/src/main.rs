@@ -1,28 +1,13 @@
 //! `pqdns-traffic COMMAND` reads a JSON job on stdin, fills a traffic folder and prints its summary.
 
-mod anonymize;
-mod answers;
-mod capture;
-mod error;
-mod folder;
-mod generate;
-mod import;
-mod input;
-mod list;
-mod message;
-mod name;
-mod pellet;
-mod spool;
-mod suffix;
-mod summary;
-mod traffic;
-
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::FromRawFd;
 use std::process::ExitCode;
 
+use pqdns_traffic::error::{Error, Result};
+use pqdns_traffic::{generate, import};
 use serde::de::DeserializeOwned;
-
-use crate::error::{Error, Result};
 
 const USAGE: &str = "usage: pqdns-traffic import|generate < JOB.json";
 
@@ -39,7 +24,12 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let command = std::env::args_os().nth(1).unwrap_or_default();
     let text = match command.to_str() {
-        Some("import") => import::run(job()?)?.to_json(),
+        Some("import") => {
+            let job: import::Job = job()?;
+            // SAFETY: the caller opened it for this program, in which nothing else uses it.
+            let file = unsafe { File::from_raw_fd(job.descriptor) };
+            import::run(job, file)?.to_json()
+        }
         Some("generate") => generate::run(job()?)?.to_json(),
         Some("-V" | "--version") => format!("pqdns-traffic {}\n", env!("CARGO_PKG_VERSION")),
         Some("-h" | "--help") => format!("{USAGE}\n"),
@@ -51,13 +41,4 @@ fn run() -> Result<()> {
 fn job<Job: DeserializeOwned>() -> Result<Job> {
     serde_json::from_reader(io::stdin().lock())
         .map_err(|cause| Error::input(format!("job: {cause}")))
-}
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(53),
-        failure_persistence: None,
-        ..Default::default()
-    }
 }

@@ -1,6 +1,7 @@
 import gzip
 import lzma
 import struct
+import zlib
 
 import dns.edns
 import dns.flags
@@ -215,6 +216,29 @@ def test_a_truncated_capture_yields_what_it_holds(imported, form, compress):
     assert 150 < traffic.summary.queries < 250
     assert questions(traffic.pellet) == [f"n{n}.com. A" for n in range(traffic.summary.queries)]
     assert "truncated" in traffic.summary.warnings[0]
+
+
+def test_an_xz_window_may_have_256_mib(imported):
+    def with_window(code):
+        """Only the block's header changes: compressing so would take gigabytes."""
+        whole = lzma.compress(pcap(PACKETS), preset=0)
+        header = whole[12:16] + bytes([code, 0, 0, 0])
+        return whole[:12] + header + struct.pack("<I", zlib.crc32(header)) + whole[24:]
+
+    assert_is_the_two_queries(imported(with_window(32)))
+    with pytest.raises(BadInput, match="memory limit"):
+        imported(with_window(33))
+
+
+def test_a_pcapng_block_may_have_4_mib(imported):
+    def around_block(size):
+        block = struct.pack(f"<II{size - 12}xI", 0x999, size, size)
+        return pcapng(PACKETS[:1]) + block + pcapng(PACKETS[1:], micros=[1000])
+
+    assert_is_the_two_queries(imported(around_block(4 << 20)))
+    summary = imported(around_block((4 << 20) + 4)).summary
+    assert summary.queries == 1
+    assert "a block of over 4 MiB" in summary.warnings[0]
 
 
 def test_a_truncated_zstd_capture_yields_its_whole_blocks(imported):

@@ -3,12 +3,13 @@
 mod library;
 mod trial;
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, process};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use self::library::Library;
 use crate::scheme::{KeyPair, Scheme};
@@ -84,13 +85,14 @@ impl Plugin {
 
 /// Of several processes that make `file` at once, the first one's content stands.
 fn create_once(file: &Path, content: &[u8]) -> io::Result<()> {
-    let thread = std::thread::current().id();
-    let draft = file.with_extension(format!("{}-{thread:?}", process::id()));
-    fs::create_dir_all(file.parent().unwrap_or(file))?;
-    fs::File::create(&draft)?.write_all(content)?;
-    let linked = fs::hard_link(&draft, file);
-    fs::remove_file(draft)?;
-    linked.or_else(|cause| if file.exists() { Ok(()) } else { Err(cause) })
+    let folder = file.parent().unwrap_or(file);
+    fs::create_dir_all(folder)?;
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    match draft.persist_noclobber(file) {
+        Err(failure) if !file.exists() => Err(failure.error),
+        _ => Ok(()),
+    }
 }
 
 impl Scheme for Plugin {

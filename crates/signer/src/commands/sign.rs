@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::thread;
 use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -95,8 +96,11 @@ pub fn run(job: Job) -> Result<Report> {
         progress: job.progress,
     };
     let written = signer.write(&zone.nodes, Output::create(&job.output)?)?;
+    let records = zone::count_records(&zone.nodes) + written.signatures;
+    // Freeing a large zone takes a while, for which the program's exit need not wait.
+    drop(thread::Builder::new().spawn(move || drop(zone)));
     Ok(Report {
-        records: zone::count_records(&zone.nodes) + written.signatures,
+        records,
         signatures: written.signatures,
         bytes: written.bytes,
         seconds: start.elapsed().as_secs_f64(),

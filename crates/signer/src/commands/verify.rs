@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
-use pqdns_algorithms::{Algorithm, Definitions, PublicKey};
+use pqdns_algorithms::{Algorithm, Definitions, Numbers, PublicKey};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -112,30 +112,21 @@ impl Report {
     }
 }
 
-type Numbers = HashMap<u8, &'static Algorithm>;
-
 /// The table's numbers, with the user's on top.
 fn number_table(overrides: &BTreeMap<String, u8>, own: &Definitions) -> Result<Numbers> {
-    let mut numbers = Numbers::new();
+    let mut numbers = Numbers::default();
     for (name, &number) in overrides {
-        let algorithm = Algorithm::named_or(name, own.get(name))
+        Algorithm::named_or(name, own.get(name))
+            .and_then(|algorithm| numbers.assign(number, algorithm))
             .map_err(|cause| Error::at("numbers", cause))?;
-        (algorithm.check_number(number)).map_err(|cause| Error::at("numbers", cause))?;
-        let earlier = numbers.insert(number, algorithm);
-        if let Some(other) = earlier.filter(|other| !other.may_share_number(algorithm)) {
-            let cause = format!("{} and {name} cannot both have number {number}", other.name);
-            return Err(Error::at("numbers", cause));
-        }
     }
     for (name, row) in own {
         let algorithm = Algorithm::named_or(name, Some(row))?;
         // A faulty plug-in is one error, not one for each signature.
         algorithm.post_quantum()?;
-        numbers.entry(algorithm.number).or_insert(algorithm);
+        numbers.fill([algorithm]);
     }
-    for algorithm in Algorithm::all() {
-        numbers.entry(algorithm.number).or_insert(algorithm);
-    }
+    numbers.fill(Algorithm::all());
     Ok(numbers)
 }
 
@@ -154,7 +145,8 @@ impl Dnskey {
                 format!("{cause}; if its number stands for another algorithm, use --number NAME=N")
             })
         };
-        let algorithm_name = match rsa_bits(algorithm, field) {
+        // One number covers RSA of every size, so the key itself says which this is.
+        let algorithm_name = match key.as_ref().ok().and_then(PublicKey::rsa_bits) {
             Some(bits) => format!("rsa-{bits}"),
             None => algorithm.name.clone(),
         };
@@ -163,17 +155,6 @@ impl Dnskey {
             key,
         }
     }
-}
-
-/// One number covers RSA of every size, so the key itself says which this is (RFC 3110, 2).
-fn rsa_bits(algorithm: &Algorithm, field: &[u8]) -> Option<usize> {
-    let modulus = match field {
-        _ if !algorithm.scheme.starts_with("RSA-") => None,
-        [0, high, low, rest @ ..] => rest.get(u16::from_be_bytes([*high, *low]).into()..),
-        [length, rest @ ..] => rest.get(usize::from(*length)..),
-        [] => None,
-    }?;
-    Some(8 * modulus.len())
 }
 
 struct Verifier {

@@ -37,6 +37,10 @@ fn a_broken_zone_is_refused_at_its_line() {
             "in.zone:4: the data is not valid for MX",
         ),
         ("a TXT \\# 1 05", "in.zone:4: the data is not valid for TXT"),
+        (
+            "a IPSECKEY 10 1 2 198.18.0.7",
+            "in.zone:4: the data is not valid for IPSECKEY",
+        ),
         ("a TYPE255 \\# 0", "in.zone:4: ANY cannot be in a zone"),
         ("a 2147483648 TXT x", "in.zone:4: TTL 2147483648 is over"),
         ("a TXT ( x\nb TXT y\nc TXT z", "in.zone:4: unclosed"),
@@ -69,6 +73,25 @@ fn a_zone_needs_its_soa_and_ns() {
         let expected = format!("in.zone: the zone has no {missing} record");
         assert!(message.starts_with(&expected), "{message}");
     }
+}
+
+#[test]
+fn one_file_may_have_every_include_that_is_allowed() {
+    let lab = Lab::new(format!(
+        "{APEX}{}z TXT last\n",
+        "$INCLUDE part\n".repeat(10_000)
+    ));
+    lab.write("part", "a TXT first\n");
+    lab.unsigned();
+    let expected = ["a.example. 300 \"first\"", "z.example. 300 \"last\""];
+    assert_eq!(lab.records("TXT"), expected);
+
+    lab.write("in.zone", lab.read("in.zone") + "$INCLUDE part\n");
+    let message = lab.refusal("sign", sign_job(json!({})));
+    assert!(
+        message.starts_with("in.zone:10005: $INCLUDE ./part: over 10000"),
+        "{message}"
+    );
 }
 
 #[test]

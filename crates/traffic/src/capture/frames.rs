@@ -110,16 +110,21 @@ fn blocks(
     mut each: impl FnMut(Frame) -> Result<()>,
 ) -> Result<Option<&'static str>> {
     const DAMAGED: Result<Option<&str>> = Ok(Some("damaged"));
+    const TOO_LARGE: Result<Option<&str>> = Ok(Some("damaged, or has a block of over 4 MiB"));
     let (mut interfaces, mut big_endian) = (Vec::new(), false);
     loop {
         let (length, block) = match reader.next() {
             Ok(next) => next,
             Err(PcapError::Eof) => return Ok(None),
             Err(PcapError::UnexpectedEof) => return Ok(Some("truncated")),
+            Err(PcapError::BufferTooSmall) => return TOO_LARGE,
             Err(PcapError::Incomplete(_)) => {
-                match reader.data().len() < BUFFER && reader.refill().is_ok() {
-                    true => continue,
-                    false => return DAMAGED,
+                if reader.data().len() == BUFFER {
+                    return TOO_LARGE;
+                }
+                match reader.refill() {
+                    Ok(()) => continue,
+                    Err(_) => return DAMAGED,
                 }
             }
             Err(_) => return DAMAGED,

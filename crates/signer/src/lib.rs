@@ -1,0 +1,18 @@
+//! Reads, signs and verifies zones. [`commands`] has what `pqdns-signer` offers.
+
+pub mod commands;
+mod denial;
+pub mod encoding;
+pub mod error;
+mod keys;
+mod knot;
+mod name;
+mod parallel;
+#[cfg(test)]
+mod properties;
+mod reader;
+mod record;
+mod rrsig;
+mod usage;
+mod writer;
+mod zone;
