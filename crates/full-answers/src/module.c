@@ -8,6 +8,9 @@
  * A truncated response is bare: header, question and OPT. The module stands in for BIND, the
  * server of the published measurements, and the records that knotd leaves in would count as
  * bytes on the wire that those measurements do not have.
+ *
+ * knotd runs the sections' hooks only for a zone's modules, but ends a query with the global ones.
+ * For mod-stats to count what is sent, list this module before it among those too.
  */
 
 #include <string.h>
@@ -152,7 +155,7 @@ __attribute__((constructor)) static void describe(void)
 	static const knotd_mod_api_t api = {
 		.version = KNOTD_MOD_ABI_VERSION,
 		.name = KNOTD_MOD_NAME_PREFIX "full-answers",
-		.flags = KNOTD_MOD_FLAG_SCOPE_ZONE | KNOTD_MOD_FLAG_OPT_CONF,
+		.flags = KNOTD_MOD_FLAG_SCOPE_ANY | KNOTD_MOD_FLAG_OPT_CONF,
 		.load = load,
 	};
 	_Static_assert(sizeof(api) <= sizeof(knotd_mod_api), "lib.rs reserves too little");

@@ -66,7 +66,7 @@ fn zone(signature_bytes: usize, extra: &str) -> String {
 
 struct Knotd {
     process: Child,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Knotd {
@@ -79,6 +79,8 @@ impl Knotd {
             "server:\n  listen: 127.0.0.1@53\n  rundir: {path:?}\n  udp-max-payload: 4096\n\
              database:\n  storage: {path:?}\n\
              module:\n  - id: mod-full-answers\n    file: {module:?}\n\
+             mod-stats:\n  - id: live\n    flag-presence: on\n\
+             template:\n  - id: default\n    global-module: [mod-full-answers, mod-stats/live]\n\
              zone:\n  - domain: example.\n    storage: {path:?}\n    module: mod-full-answers\n"
         );
         fs::write(path.join("knot.conf"), conf).unwrap();
@@ -86,7 +88,7 @@ impl Knotd {
         let mut knotd = Command::new("knotd");
         let server = Self {
             process: knotd.arg("-c").arg(path.join("knot.conf")).spawn().unwrap(),
-            _folder: folder,
+            folder,
         };
         for _ in 0..500 {
             if TcpStream::connect(SERVER).is_ok() && tcp("example", DNSKEY, false)[3] & 15 == 0 {
@@ -95,6 +97,18 @@ impl Knotd {
             thread::sleep(Duration::from_millis(20));
         }
         panic!("knotd did not load the zone");
+    }
+
+    /// The bytes of its responses so far, and how many were truncated.
+    fn sent(&self) -> [usize; 2] {
+        let socket = self.folder.path().join("knot.sock");
+        let mut knotc = Command::new("knotc");
+        let output = knotc.arg("-s").arg(socket).arg("stats").output().unwrap();
+        let text = String::from_utf8(output.stdout).unwrap();
+        ["response-bytes[reply] = ", "flag-presence[TC] = "].map(|counter| {
+            let found = text.lines().find_map(|line| line.split_once(counter));
+            found.map_or(0, |(_, value)| value.parse().unwrap())
+        })
     }
 }
 
@@ -235,4 +249,17 @@ fn a_truncated_response_is_bare_over_tcp_too() {
             assert_eq!(sections(&response), BARE, "{name}");
         }
     }
+}
+
+#[test]
+fn statistics_count_a_response_as_it_is_sent() {
+    if !enter_namespace() {
+        return;
+    }
+    // Only the third signature, in the additional section, does not fit.
+    let server = Knotd::serve(&zone(450, ""));
+    let [before, _] = server.sent();
+    let response = udp("www.example", true, 1232);
+    assert_eq!(sections(&response), BARE);
+    assert_eq!(server.sent(), [before + response.len(), 1]);
 }
