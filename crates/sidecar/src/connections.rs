@@ -21,6 +21,8 @@ pub struct Connections {
     max_clients: usize,
     /// The connections that the sidecar opened.
     opened: HashSet<Path>,
+    /// The neighbours that have been written to in this turn.
+    written: HashSet<Token>,
     buffered: usize,
     max_buffered: usize,
     /// Connections of the sidecar's own that were evicted, and are yet to be reported.
@@ -75,6 +77,23 @@ impl Connections {
             self.close(fullest);
         }
         Some(result)
+    }
+
+    /// Says whether the connection now needs reading. A turn's first message to a neighbour leaves
+    /// at once and the rest together, which under load saves both processes a wake-up for each.
+    pub fn write(&mut self, token: Token, message: &[u8]) -> bool {
+        let neighbour = self
+            .streams
+            .get(&token)
+            .is_some_and(|stream| stream.neighbour);
+        let gather = neighbour && !self.written.insert(token);
+        self.with(token, |stream| stream.write(message, gather)) == Some(true)
+    }
+
+    /// Ends a turn's writing, and yields the connections that turn out to be broken.
+    pub fn flush(&mut self) -> impl Iterator<Item = Token> {
+        let written = std::mem::take(&mut self.written).into_iter();
+        written.filter(|&token| self.with(token, |stream| stream.flush().is_err()) == Some(true))
     }
 
     pub fn close(&mut self, token: Token) {

@@ -146,7 +146,7 @@ impl Network {
         if let Some(Socket::Udp(socket)) = self.sockets.get(&token) {
             let sent = socket.send(message);
             self.count(sent);
-        } else if self.connections.with(token, |stream| stream.write(message)) == Some(true) {
+        } else if self.connections.write(token, message) {
             self.ready.push_back(token);
         }
     }
@@ -191,6 +191,7 @@ impl Network {
 
     /// Sleeps until a socket is ready or `deadline` comes, and starts a turn.
     pub fn wait(&mut self, deadline: Option<Instant>) -> io::Result<()> {
+        self.ready.extend(self.connections.flush());
         let now = Instant::now();
         let idle = self.connections.expire(now);
         let busy = (!self.ready.is_empty() || !self.connections.evicted.is_empty()).then_some(now);

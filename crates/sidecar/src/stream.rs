@@ -11,6 +11,8 @@ use pqdns_transports::transport::Path;
 
 /// A client that leaves this many bytes unread has no further query taken until it catches up.
 const MAX_BACKLOG: usize = 1 << 20;
+/// Gathering more than this saves nothing worth the wait.
+const MAX_GATHERED: usize = 32 << 10;
 /// An even `TCP_QUICKACK` sends the acknowledgement that is due and then delays them again, so
 /// that none is sent before the message has been dealt with.
 const ACKNOWLEDGE_ONCE: libc::c_int = 2;
@@ -22,7 +24,7 @@ pub struct Stream {
     pub accepted: bool,
     /// Whether the peer is the process beside the sidecar. That may wait, by Nagle's algorithm,
     /// for an acknowledgement which the kernel would delay, so each read is acknowledged at once.
-    neighbour: bool,
+    pub neighbour: bool,
     connecting: bool,
     input: Frames,
     output: VecDeque<u8>,
@@ -115,18 +117,22 @@ impl Stream {
     }
 
     /// Queues length and message together, and says whether [`Self::advance`] has work to do.
-    pub fn write(&mut self, message: &[u8]) -> bool {
-        let backlog = self.output.len();
+    /// With `gather`, the caller will flush, so that one write can serve several messages.
+    pub fn write(&mut self, message: &[u8], gather: bool) -> bool {
         self.output.reserve(2 + message.len());
         self.output.extend((message.len() as u16).to_be_bytes());
         self.output.extend(message);
         self.owed = self.owed.saturating_sub(1);
         self.last_active = Instant::now();
-        // With a backlog the socket is full or connecting, and will report when that changes.
-        (backlog == 0 && !self.connecting && self.flush().is_err()) || self.peer_finished
+        let waits = gather && self.output.len() < MAX_GATHERED;
+        (!waits && self.flush().is_err()) || self.peer_finished
     }
 
-    fn flush(&mut self) -> io::Result<()> {
+    /// A socket that is full or connecting will report when that changes.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if self.connecting {
+            return Ok(());
+        }
         while !self.output.is_empty() {
             let (front, back) = self.output.as_slices();
             match self
