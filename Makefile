@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find crates -type f)
-SCRIPTS := .ci/run ci/install-packages ci/nightly
+SCRIPTS := .ci/run ci/fuzz ci/install-packages ci/nightly crates/fuzz/instrument
 
-.PHONY: setup packages demo test lint test-rust test-python test-install test-faults bench bench-gate reference clean
+.PHONY: setup packages demo test lint test-rust test-python test-install test-faults fuzz soak
+.PHONY: bench bench-gate reference clean
 .NOTPARALLEL:
 
 setup: packages .venv/pqdns.stamp
@@ -31,7 +32,7 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	cargo fmt --all --check
-	cargo clippy --release --locked --workspace --all-targets -- -D warnings
+	cargo clippy --release --locked --workspace --all-targets --all-features -- -D warnings
 	shellcheck $(SCRIPTS)
 
 test-rust: setup
@@ -49,6 +50,14 @@ test-install: setup
 test-faults: setup
 	$(BIN)/pytest -m 'faults or not faults' testbed/tests/faults
 
+# Ten minutes for each parser.
+fuzz: setup
+	ci/fuzz
+
+# Ten minutes, with every transport side by side.
+soak: setup
+	$(BIN)/python ci/bench/soak.py
+
 # Each says whether it met its target. One that did not does not stop the rest.
 bench: setup
 	-$(BIN)/python ci/bench/algorithms.py
@@ -58,6 +67,7 @@ bench: setup
 	-$(BIN)/python ci/bench/hierarchy.py
 	-$(BIN)/python ci/bench/importing.py --traffic testbed/pqdns/_native/pqdns-traffic
 	-$(BIN)/python ci/bench/link.py --native testbed/pqdns/_native
+	-$(BIN)/python ci/bench/misses.py
 	-$(BIN)/python ci/bench/scale.py
 	-$(BIN)/python ci/bench/sidecar.py --native testbed/pqdns/_native
 	-$(BIN)/python ci/bench/signer.py --signer testbed/pqdns/_native/pqdns-signer

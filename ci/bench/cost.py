@@ -15,7 +15,7 @@ class Cost:
     cpu_seconds: float
     #: The peak of its largest process.
     megabytes: float
-    output: str
+    output: str = ""
 
 
 def measure(argv: Sequence[str | Path], given: str = "", env: Mapping[str, str] = {}) -> Cost:

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from signer import Sample, measure
+from cost import Cost, measure
 
 MIN_RATE, MAX_TIME_RATIO, MAX_MEMORY_RATIO = 500_000, 12, 1.25
 NAMES, CLIENTS, REPEATS = 50_000, 10_000, 3
@@ -49,7 +49,7 @@ def write_capture(file: Path, packets: int) -> None:
             capture.write(time + query + time + reply)
 
 
-def time_import(program: Path, file: Path, packets: int) -> Sample:
+def time_import(program: Path, file: Path, packets: int) -> Cost:
     with tempfile.TemporaryDirectory(dir=file.parent) as output:
         job = {"descriptor": 3, "source": file.name, "output": output, "maxQueries": packets}
         job |= {"anonymize": False, "seed": 1, "servers": []}

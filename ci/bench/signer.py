@@ -1,23 +1,28 @@
-"""Times pqdns-signer beside Knot's kzonesign on a zone of ECDSA-signed delegations.
+"""Times pqdns-signer on a zone of delegations, and exits 1 unless it meets every target.
 
-Exits 1 unless the signer is the faster, in no more than twice the memory.
+ECDSA is set beside Knot's kzonesign and beside a zone ten times as large. ML-DSA-44 and Falcon-512
+are set beside liboqs called directly on one core, just before and just after.
 """
 
 import argparse
 import hashlib
 import json
-import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from algorithms import build, direct
+from cost import Cost, measure
+
+from pqdns.algorithms import ALGORITHMS
+
 ORIGIN = "example."
-MAX_MEMORY_RATIO = 2.0
+ECDSA = "ecdsa-p256"
+POST_QUANTUM = ["ml-dsa-44", "falcon-512"]
 
 KNOT_CONF = """\
 server:
@@ -37,13 +42,6 @@ zone:
 """
 
 
-@dataclass(frozen=True)
-class Sample:
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
 def write_zone(path: Path, delegations: int) -> None:
     """Each delegation has two NS and a DS, so it takes two signatures: DS and NSEC."""
     with path.open("w") as zone:
@@ -56,56 +54,61 @@ def write_zone(path: Path, delegations: int) -> None:
             zone.write(f"{name} DS {index % 65536} 13 2 {digest}\n")
 
 
-def measure(command: list[str], job: str = "") -> Sample:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
-        assert process.stdin is not None
-        process.stdin.write(job.encode())
-        process.stdin.close()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    seconds = time.perf_counter() - start
-    if process.returncode != 0:
-        raise SystemExit(f"{command[0]} failed with status {process.returncode}")
-    return Sample(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+@dataclass(frozen=True)
+class Bench:
+    zone: Path
+    delegations: int
+    threads: int
+
+    @property
+    def signatures(self) -> int:
+        return 2 * self.delegations + 6
+
+    def signer(self, program: Path, algorithm: str) -> Cost:
+        with tempfile.TemporaryDirectory(dir=self.zone.parent) as folder:
+            job = {
+                "file": str(self.zone),
+                "origin": ORIGIN,
+                "output": str(Path(folder, self.zone.name)),
+                "keys": [{"algorithm": algorithm, "role": role} for role in ("ksk", "zsk")],
+                "threads": self.threads,
+            }
+            return self._checked([str(program), "sign"], json.dumps(job), folder)
+
+    def kzonesign(self, program: Path) -> Cost:
+        with tempfile.TemporaryDirectory(dir=self.zone.parent) as folder:
+            conf = Path(folder, "knot.conf")
+            conf.write_text(
+                KNOT_CONF.format(folder=folder, threads=self.threads, origin=ORIGIN, zone=self.zone)
+            )
+            for ksk in ("yes", "no"):
+                key = ["generate", "algorithm=ecdsap256sha256", f"ksk={ksk}"]
+                keymgr = [str(executable("keymgr")), "--config", str(conf), ORIGIN, *key]
+                subprocess.run(keymgr, check=True, stdout=subprocess.DEVNULL)
+            command = [str(program), "--config", str(conf), "--outdir", folder, ORIGIN]
+            return self._checked(command, "", folder)
+
+    def _checked(self, command: list[str], job: str, folder: str) -> Cost:
+        """A time means something only if the same work was done."""
+        sample = measure(command, job)
+        grep = ["grep", "-cF", "\tRRSIG\t", str(Path(folder, self.zone.name))]
+        found = int(subprocess.run(grep, check=False, stdout=subprocess.PIPE).stdout)
+        if found != self.signatures:
+            raise SystemExit(f"{command[0]} made {found} signatures instead of {self.signatures}")
+        return sample
 
 
-def run_signer(program: Path, zone: Path, folder: Path, threads: int) -> Sample:
-    job = {
-        "file": str(zone),
-        "origin": ORIGIN,
-        "output": str(folder / zone.name),
-        "keys": [{"algorithm": "ecdsa-p256", "role": role} for role in ("ksk", "zsk")],
-        "threads": threads,
-    }
-    return measure([str(program), "sign"], json.dumps(job))
-
-
-def run_kzonesign(program: Path, zone: Path, folder: Path, threads: int) -> Sample:
-    conf = folder / "knot.conf"
-    conf.write_text(KNOT_CONF.format(folder=folder, threads=threads, origin=ORIGIN, zone=zone))
-    for ksk in ("yes", "no"):
-        key = ["generate", "algorithm=ecdsap256sha256", f"ksk={ksk}"]
-        keymgr = [str(executable("keymgr")), "--config", str(conf), ORIGIN, *key]
-        subprocess.run(keymgr, check=True, stdout=subprocess.DEVNULL)
-    return measure([str(program), "--config", str(conf), "--outdir", str(folder), ORIGIN])
-
-
-def check_signatures(name: str, zone: Path, delegations: int) -> None:
-    """A time means something only if the same work was done."""
-    expected = 2 * delegations + 6
-    with zone.open() as lines:
-        found = sum("RRSIG" in line.split()[2:4] for line in lines)
-    if found != expected:
-        raise SystemExit(f"{name} made {found} signatures instead of {expected}")
-
-
-def summarise(samples: list[Sample]) -> Sample:
-    return Sample(
-        statistics.median(sample.seconds for sample in samples),
-        statistics.median(sample.cpu_seconds for sample in samples),
-        max(sample.megabytes for sample in samples),
+def show(name: str, rounds: list[Cost]) -> Cost:
+    """Prints a row of the table, and returns its medians and its peak."""
+    row = Cost(
+        statistics.median(sample.seconds for sample in rounds),
+        statistics.median(sample.cpu_seconds for sample in rounds),
+        max(sample.megabytes for sample in rounds),
     )
+    times = " ".join(f"{sample.seconds:.2f}" for sample in rounds)
+    figures = f"{row.seconds:10.2f}{row.cpu_seconds:10.2f}{row.megabytes:10.0f}"
+    print(f"{name:32}{figures}   {times}", flush=True)
+    return row
 
 
 def positive(text: str) -> int:
@@ -127,34 +130,45 @@ def main() -> int:
     parser.add_argument("--kzonesign", type=executable, default="kzonesign", metavar="PATH")
     parser.add_argument("--delegations", type=positive, default=100_000)
     parser.add_argument("--threads", type=positive, default=2)
-    parser.add_argument("--rounds", type=positive, default=3)
+    parser.add_argument("--rounds", type=positive, default=3, help="beside kzonesign")
     options = parser.parse_args()
 
-    contenders = {
-        "pqdns-signer": (run_signer, options.signer),
-        "kzonesign": (run_kzonesign, options.kzonesign),
-    }
-    samples: dict[str, list[Sample]] = {name: [] for name in contenders}
+    print(f"{options.delegations:,} delegations, NSEC, {options.threads} threads")
+    print(f"{'':32}{'median s':>10}{'CPU s':>10}{'peak MB':>10}   each round")
+    verdicts: list[tuple[str, bool]] = []
     with tempfile.TemporaryDirectory() as scratch:
-        zone = Path(scratch, "example.zone")
-        write_zone(zone, options.delegations)
-        for _ in range(options.rounds):
-            for name, (run, program) in contenders.items():
-                with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                    samples[name].append(run(program, zone, Path(folder), options.threads))
-                    check_signatures(name, Path(folder, zone.name), options.delegations)
+        usual = Bench(Path(scratch, "usual.zone"), options.delegations, options.threads)
+        large = Bench(Path(scratch, "large.zone"), 10 * options.delegations, options.threads)
+        for bench in (usual, large):
+            write_zone(bench.zone, bench.delegations)
+        turns = [
+            (usual.signer(options.signer, ECDSA), usual.kzonesign(options.kzonesign))
+            for _ in range(options.rounds)
+        ]
+        ours = show(ECDSA, [turn[0] for turn in turns])
+        speed = show(f"{ECDSA}, kzonesign", [turn[1] for turn in turns]).seconds / ours.seconds
+        verdicts.append((f"{speed:.2f} times as fast as kzonesign; the target is 2", speed >= 2))
 
-    print(f"{options.delegations:,} delegations, ECDSA P-256, NSEC, {options.threads} threads")
-    print(f"{'':14}{'median s':>10}{'CPU s':>10}{'peak MB':>10}   each round")
-    for name, rounds in samples.items():
-        summary = summarise(rounds)
-        times = " ".join(f"{sample.seconds:.2f}" for sample in rounds)
-        figures = f"{summary.seconds:10.2f}{summary.cpu_seconds:10.2f}{summary.megabytes:10.0f}"
-        print(f"{name:14}{figures}   {times}")
-    ours, theirs = summarise(samples["pqdns-signer"]), summarise(samples["kzonesign"])
-    speed, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
-    print(f"pqdns-signer is {speed:.2f} times as fast, in {memory:.2f} times the memory")
-    return 0 if speed > 1 and memory <= MAX_MEMORY_RATIO else 1
+        tenfold = show(f"{ECDSA}, ten times the zone", [large.signer(options.signer, ECDSA)])
+        for what, ratio, most in [
+            ("time", tenfold.seconds / ours.seconds, 12),
+            ("memory", tenfold.megabytes / ours.megabytes, 10),
+        ]:
+            text = f"ten times the zone takes {ratio:.1f} times the {what}; the target is {most}"
+            verdicts.append((text, ratio <= most))
+
+        build(liboqs := Path(scratch, "liboqs_rates"))
+        for name in POST_QUANTUM:
+            before = direct(ALGORITHMS[name], liboqs)["sign"]
+            rate = usual.signatures / show(name, [usual.signer(options.signer, name)]).seconds
+            raw = (before + direct(ALGORITHMS[name], liboqs)["sign"]) / 2
+            share = rate / (raw * options.threads)
+            text = f"{name} signs {rate:,.0f} a second, {share:.0%} of {options.threads} times"
+            verdicts.append((f"{text} liboqs's {raw:,.0f}; the target is 75%", share >= 0.75))
+
+    for text, met in verdicts:
+        print(f"{'met' if met else 'NOT MET':8}{text}")
+    return 0 if all(met for _, met in verdicts) else 1
 
 
 if __name__ == "__main__":
