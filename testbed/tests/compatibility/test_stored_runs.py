@@ -1,0 +1,132 @@
+"""A run that an earlier release stored opens whole, and gives the figures that it gave then."""
+
+import csv
+import io
+import json
+import struct
+import tarfile
+from pathlib import Path
+from typing import get_args
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import pqdns
+from pqdns.archive import Limits
+from pqdns.errors import BadInput
+from pqdns.report import exports, shotgun
+from pqdns.runs import transfer
+from pqdns.runs.reader import Damaged, open_run
+from pqdns.runs.records import FORMAT_VERSION
+from pqdns.runs.tables import TABLES
+from serving import idle, ok
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(version):
+    return json.loads((HERE / f"format-{version}.json").read_text())
+
+
+@pytest.fixture
+def folder(version, tmp_path):
+    with tarfile.open(HERE / f"format-{version}.tar.gz") as packed:
+        packed.extractall(tmp_path / "runs")
+    [found] = (tmp_path / "runs").iterdir()
+    return found
+
+
+def known_then(now, then):
+    """A later release may add fields."""
+    if isinstance(now, dict) and then and isinstance(then, dict):
+        return {key: known_then(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(known_then, now, then))
+    return now
+
+
+def test_every_figure_is_as_it_was(folder, expected):
+    assert known_then(json.loads(pqdns("show", folder, "--json").stdout), expected) == expected
+    assert f"{expected['cells'][0]['latencyMs']['p50']:.1f}" in pqdns("show", folder).stdout
+    assert json.loads(pqdns("regress", folder, folder, "--json").stdout)["passed"]
+
+
+def test_every_table_and_export(folder, expected):
+    run = open_run(folder)
+    probe, replay = expected["cells"]
+    for name in TABLES.keys() - {"latencies"}:
+        stored = [len(run.table(name, cell["id"])) for cell in (probe, replay)]
+        assert (stored[0] > 0, stored[1] > 0) == (name != "timeline", True)
+        rows = list(csv.DictReader(io.StringIO(exports.export(run, "csv", name, "auto"))))
+        assert len(rows) == sum(stored)
+    assert run.table("latencies", replay["id"]).is_empty()
+    for form in set(get_args(exports.Format)) - {"svg"}:
+        assert "replay" in exports.export(run, form, "cells", "auto")
+    for plot in ("bars", "cdf", "percentiles", "timeline"):
+        assert ElementTree.fromstring(exports.export(run, "svg", "cells", plot)).tag.endswith("svg")
+    requests = [json.loads(text)["stats_sum"]["requests"] for text in shotgun.files(run).values()]
+    assert sum(requests) == probe["queries"] + replay["queries"]
+
+
+def test_every_route_that_reads_a_run(folder, expected, monkeypatch):
+    client, run = idle(folder.parent, monkeypatch), folder.name
+    probe, replay = (cell["id"] for cell in expected["cells"])
+    paths = ok(client.get("/openapi.json"))["paths"]
+    answers = {}
+    for route in (p for p in paths if p.startswith("/api/runs/{id}") and "get" in paths[p]):
+        cell = replay if route.endswith("timeline") else probe
+        url = route.format(id=run, cell=cell, round=2, query=1, path="manifest.json")
+        answers[route.rpartition("/")[2]] = ok(client.get(url))
+    assert all(answers[key] for key in answers.keys() - {"sweeps"})
+    assert known_then(answers["{id}"], expected) == expected
+    assert answers["{cell}"]["captured"] == [1, 2]
+
+    packets = open_run(folder).table("packets", probe).filter(round=2, query=1)
+    pcap = answers["pcap"].content
+    assert struct.unpack_from("<I", pcap) == (0xA1B23C4D,)
+    assert len(pcap) == 24 + 16 * len(packets) + packets["bytes"].sum()
+    for view in ("ladder", "queries", "chain"):
+        assert ok(client.get(f"/api/runs/{run}/cells/{replay}/{view}"))
+    assert run in client.get("/api/runs").text
+    assert run in ok(client.get("/metrics")).text
+    for view in ("compare", "compare/export"):
+        assert ok(client.get(f"/api/{view}", params={"run": [run, run]}))
+    copy = ok(client.post("/api/archives", content=answers["archive"].content), 201)["id"]
+    assert ok(client.get(f"/api/runs/{copy}"))["cells"] == answers["{id}"]["cells"]
+
+
+@pytest.mark.parametrize(
+    ("stated", "message"),
+    [(FORMAT_VERSION + 1, "needs a newer pqdns"), (0, "not a version"), ("2", "not a version")],
+)
+def test_another_version_is_refused(folder, stated, message):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"formatVersion": stated}))
+    with pytest.raises(BadInput, match=message):
+        open_run(folder)
+    transfer.pack(folder, packed := io.BytesIO())
+    with pytest.raises(BadInput, match=message):
+        transfer.adopt(io.BytesIO(packed.getvalue()), folder.parent, Limits(2**24, 1000))
+
+
+def test_a_round_in_the_place_of_another_is_refused(folder):
+    first, second = sorted(folder.glob("cells/probe*/*/trial.json"))
+    second.write_bytes(first.read_bytes())
+    with pytest.raises(Damaged, match="it is round 1 of"):
+        open_run(folder)
+
+
+def test_one_wrong_bit_in_a_table_is_found(folder, expected):
+    run, cell = open_run(folder), expected["cells"][0]["id"]
+    file = folder / "cells" / cell / "round-1/queries.parquet"
+    whole = file.read_bytes()
+    for at in range(0, len(whole), 7):
+        file.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with pytest.raises(Damaged):
+            run.table("queries", cell)
