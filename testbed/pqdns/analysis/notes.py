@@ -64,6 +64,11 @@ def about_traffic(cell: CellEntry, trials: list[Trial], load: Load) -> list[str]
         notes.append("the traffic was sent more than once, which adds cache hits")
     if any((replay.resolver.wait_share or 0) > BUSY_RESOLVER for replay in replays(trials)):
         notes.append(BUSY)
+    if drops := sum(trial.network.get("serverDrops", 0) for trial in trials):
+        notes.append(
+            f"the servers fell behind and dropped {drops:,} packets, which delays queries; "
+            "raise zones.servers"
+        )
     if load.ramp and load.ramp.highest_rate is None:
         notes.append("under 99% were answered even in the first step; lower workload.ramp.start")
     elif load.ramp and not load.ramp.saturated:

@@ -70,8 +70,13 @@ def _fair(testbed: Testbed, done: Pass) -> Iterator[Check]:
     """That the step's outcome is the resolver's own."""
     yield from done.load_checks(testbed)
     yield traffic_checks.cache_had_room(done.counted)
-    waited = usage.resolver_wait_share(done.tables["resources"])
-    if waited is not None and not enough_answered(done.answered, len(done.rows)):
+    if enough_answered(done.answered, len(done.rows)):
+        return
+    drops = done.trial.network["serverDrops"]
+    yield Check(
+        name="the servers kept up", passed=not drops, detail=f"they dropped {drops} packets"
+    )
+    if (waited := usage.resolver_wait_share(done.tables["resources"])) is not None:
         yield Check(
             name="the resolver had a core",
             passed=waited <= BUSY_RESOLVER,

@@ -1,5 +1,6 @@
 """Reads all of one node's counters, for the live metrics."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,13 @@ from pqdns.nodes.server import Server
 
 #: The others do not last the whole measurement.
 _PROGRAMS = ("knotd", "kresd", "sidecar", "link")
-_KERNEL = ("IpFragCreates", "Ip6FragCreates", "TcpActiveOpens", "TcpRetransSegs")
+#: Connections and datagrams that found a socket's queue full.
+_REFUSED = ("TcpExtListenOverflows", "UdpRcvbufErrors", "Udp6RcvbufErrors")
+_KERNEL = (
+    *_REFUSED,
+    *("IpFragCreates", "Ip6FragCreates", "TcpActiveOpens"),
+    *("TcpRetransSegs", "TcpExtTCPSynRetrans"),
+)
 
 
 async def of_node(host: Host, daemon: Resolver | Server | None) -> Reading:
@@ -43,9 +50,15 @@ async def of_node(host: Host, daemon: Resolver | Server | None) -> Reading:
     return reading
 
 
+def server_drops(readings: Mapping[str, Reading]) -> int:
+    servers = (reading["kernel"] for reading in readings.values() if "knotd" in reading)
+    return int(sum(kernel.get(name, 0) for kernel in servers for name in _REFUSED))
+
+
 def _kernel(net: Path) -> dict[str, float]:
     """The counters of that process's network namespace."""
-    lines = [line.split() for line in (net / "snmp").read_text().splitlines()]
+    text = (net / "snmp").read_text() + (net / "netstat").read_text()
+    lines = [line.split() for line in text.splitlines()]
     pairs = [
         [names[0].rstrip(":") + name, value]
         for names, values in zip(lines[::2], lines[1::2], strict=True)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import polars as pl
 
 from pqdns.analysis import usage
-from pqdns.experiment import dnssec_checks
+from pqdns.experiment import dnssec_checks, readings
 from pqdns.experiment.resources import cpu_wait_ms
 from pqdns.experiment.testbed import Testbed
 from pqdns.runs.records import Trial
@@ -24,6 +24,7 @@ async def recording(testbed: Testbed, trial: Trial, tables: Tables) -> AsyncIter
     await _drain(testbed)
     validations = testbed.resolver.validations()
     sidecars = {node: await sidecar.counters() for node, sidecar in testbed.sidecars().items()}
+    drops = await _server_drops(testbed)
     await testbed.impair_fully(trial.seed, record=True)
     async with testbed.meter.reading(testbed.readings, testbed.placement.links.counters):
         async with testbed.sampling() as samples:
@@ -31,6 +32,7 @@ async def recording(testbed: Testbed, trial: Trial, tables: Tables) -> AsyncIter
         await _drain(testbed)
 
     trial.network = await testbed.placement.links.counters()
+    trial.network["serverDrops"] = await _server_drops(testbed) - drops
     await testbed.impair_partly(loss=0.0)
     counted = dnssec_checks.since(validations, testbed.resolver.validations())
     trial.validations = dnssec_checks.by_name(testbed.plan, counted)
@@ -40,6 +42,12 @@ async def recording(testbed: Testbed, trial: Trial, tables: Tables) -> AsyncIter
     tables["resources"] = pl.DataFrame(samples, schema=RESOURCES, orient="row")
     trial.cpu_wait_ms = cpu_wait_ms(tables["resources"])
     trial.usage = usage.of_samples(tables["resources"])
+
+
+async def _server_drops(testbed: Testbed) -> int:
+    """A probe asks one question at a time, and so fills no queue."""
+    replays = testbed.plan.settings.workload.replays
+    return readings.server_drops(await testbed.readings()) if replays else 0
 
 
 def _counted_since(before: dict[str, int], after: dict[str, int]) -> dict[str, int]:

@@ -52,7 +52,7 @@ def run(
 ) -> Path:
     """Returns the run's folder. `most` caps the cells that are measured side by side."""
     allowed = most_side_by_side(cell.settings for cell in scenario.cells)
-    most = min(most or schedule.MAX_SIDE_BY_SIDE, allowed)
+    most = min(most or allowed, allowed, schedule.MAX_SIDE_BY_SIDE)
     planner = Planner(scenario.folder)
     for cell in scenario.cells:
         if program := planner.shotgun(cell):

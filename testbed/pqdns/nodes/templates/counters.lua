@@ -25,7 +25,8 @@ function layer.consume(state, request, packet)
   -- Requests with the same question share one reply, which counts once.
   if upstream[request.uid] then
     local before = signatures
-    for n = 0, packet.rrset_count - 1 do
+    -- knotd leaves records in a truncated response. They are not used, and come again over TCP.
+    for n = 0, packet:tc() and -1 or packet.rrset_count - 1 do
       if packet.rr[n].type == RRSIG then signatures = signatures + packet.rr[n].rrs.count end
     end
     responses = responses + 1

@@ -1,0 +1,73 @@
+"""The servers must not be what a replay measures, or the result must say that they were."""
+
+import sys
+
+import polars as pl
+
+from harness import in_testbed, run
+from pqdns.experiment import ramp
+from pqdns.nodes import replay
+from pqdns.runs.records import Trial
+
+ONE_SERVER = {"servers": 1, "tldServers": 1}
+
+
+def test_a_kept_connection_carries_over_128_kib_in_a_round_trip(tmp_path):
+    generated = {"domains": 150, "exponent": 0, "rate": 1500, "duration": "100ms"}
+    outcome = run(
+        tmp_path,
+        algorithm="ml-dsa-87",
+        network={"sld": {"delay": "40ms"}},
+        zones=ONE_SERVER,
+        workload={"traffic": "builtin:zipf", "generated": generated},
+    )
+    sent = outcome.table("packets", outcome.cells[0]).filter(src="sld", protocol="tcp")
+    trip = pl.col("payload").rolling_sum_by("sentNs", "79000000i")
+    assert sent.sort("sentNs").select(trip.max()).item() > 150_000
+
+
+def test_signatures_in_a_truncated_response_are_not_counted(tmp_path):
+    generated = {"domains": 10, "rate": 20, "duration": "500ms"}
+    outcome = run(
+        tmp_path,
+        algorithm="falcon-512",
+        zones=ONE_SERVER,
+        workload={"traffic": "builtin:random-subdomains", "generated": generated},
+        matrix={"transport": ["tcp-reuse", "udp"]},
+    )
+    kept, whole = (outcome.table("timeline", c).row(-1, named=True) for c in outcome.cells)
+    assert kept["responses"] > whole["responses"]
+    for counter in ("signedResponses", "signatures"):
+        assert kept[counter] == whole[counter] > 0
+
+
+def test_a_step_that_fails_while_a_server_drops_packets_is_not_the_resolvers_limit(
+    tmp_path, monkeypatch
+):
+    overflow = (
+        "import socket; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('127.0.0.1', 9));"
+        "s.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1);"
+        "[s.sendto(bytes(1000), s.getsockname()) for _ in range(20)]"
+    )
+    real = replay.replay
+
+    async def work(testbed):
+        async def troubled(*arguments, rate, **options):
+            rows = await real(*arguments, rate=rate, **options)
+            if rate == 20:
+                return rows
+            await testbed.placement.hosts["sld"].call([sys.executable, "-c", overflow])
+            return rows.with_columns(rcode=pl.lit("SERVFAIL"))
+
+        monkeypatch.setattr(replay, "replay", troubled)
+        trial = Trial(cell="test", round=1, seed=1, side_by_side=1)
+        await ramp.measure(testbed, trial, {}, lambda _: None)
+        return trial.replay.steps
+
+    steps = {"start": 20, "limit": 21, "step": "300ms"}
+    workload = {"traffic": "builtin:zipf", "generated": {"domains": 5}, "ramp": steps}
+    good, bad = in_testbed(
+        tmp_path, work, algorithm="ecdsa-p256", zones=ONE_SERVER, workload=workload
+    )
+    assert good.passed
+    assert bad.spoilt.startswith("the servers kept up: they dropped")
