@@ -11,8 +11,8 @@ kubernetes:
     pullSecrets: []
 
 operator:
-  # The most cells that run at once, in all Experiments together. Each is five pods. Fewer run
-  # where their load or their short links call for it.
+  # The most cells that run at once, in all Experiments together. Each is five pods, or more for a
+  # replay. Fewer run where their load or their short links call for it.
   parallelism: 3
   # How long a pod may be unschedulable, lack its image or keep crashing before its round ends as
   # an error. Raise it, and stageSeconds above it, if your cluster adds nodes on demand.

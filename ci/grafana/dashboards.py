@@ -32,7 +32,8 @@ def total(metric: str, where: str = "", by: str = "") -> str:
 
 
 def each_query(metric: str, where: str = "", by: str = "") -> str:
-    queries = f"({total('queries_total')} > 0)"
+    """By the resolver's count, since the client's of replayed traffic comes after the round."""
+    queries = f"({total('resolver_answers_total')} > 0)"
     return f"{total(metric, where, by)} / on ({_BY_CELL}) group_left () {queries}"
 
 
@@ -147,7 +148,7 @@ def transport() -> Dashboard:
         events("ARRF and QBF fragments a query", "fragments|fragment_requests"),
         counts("IP fragments", "Sent by the resolver and the servers.", "ip_fragments_total"),
         events("Retransmissions a query", "retransmissions|query_retries|tcp_fallbacks"),
-        counts("TCP retransmissions", "Segments.", "tcp_retransmitted_segments_total"),
+        counts("TCP retransmissions", "Not of SYNs.", "tcp_retransmitted_segments_total"),
         events("TurboDNS cookies and streams a query", "cookies_.*|streams"),
         bars(
             "Middlebox drops",
@@ -164,6 +165,7 @@ def transport() -> Dashboard:
             _with("direction"),
         ),
         over_time("Lost packets", "By the links' loss.", "pps", rate("link_lost_packets_total")),
+        _statuses(),
     ]
     return frame("transport", "transport internals", "1h", _cells(), panels)
 
@@ -225,6 +227,7 @@ def resolver() -> Dashboard:
             rate("resolver_upstream_queries_total", by="protocol"),
             _with("protocol"),
         ),
+        _statuses(),
     ]
     return frame("resolver", "resolver cost", "1h", _cells(), panels)
 

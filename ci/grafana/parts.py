@@ -65,6 +65,8 @@ def bars(title: str, about: str, unit: str, expression: str, legend: str = CELL)
         .datasource(SOURCE)
         .unit(unit)
         .min(0)
+        # Without it, Grafana leaves a lone bar unnamed, and so not marked as modelled.
+        .display_name("${__field.displayName}")
         .orientation(common.VizOrientation.HORIZONTAL)
         .display_mode(common.BarGaugeDisplayMode.BASIC)
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("blue"))

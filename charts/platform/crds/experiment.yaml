@@ -178,7 +178,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   parallelism:
                     nullable: true
-                    description: At most this many of a matrix's cells at once; by default, the platform's limit.
+                    description: At most this many of a matrix's cells at once, up to 32; by default, the platform's limit.
                     x-kubernetes-int-or-string: true
                     minimum: 1
                     maximum: 32
@@ -317,7 +317,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   window:
                     nullable: true
-                    description: Fragment requests in flight, with `arrf` or `qbf`.
+                    description: Fragment requests in flight, with `arrf` or `qbf`, up to 1,024.
                     x-kubernetes-preserve-unknown-fields: true
               zones:
                 nullable: true
@@ -561,7 +561,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       initialWindow:
                         nullable: true
-                        description: In segments.
+                        description: In segments, up to 100.
                         x-kubernetes-int-or-string: true
                         minimum: 1
                         maximum: 100
@@ -723,7 +723,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   retries:
                     nullable: true
-                    description: How often the client asks again after a timeout.
+                    description: How often the client asks again after a timeout, up to 10.
                     x-kubernetes-int-or-string: true
                     minimum: 0
                     maximum: 10
@@ -741,17 +741,17 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   copies:
                     nullable: true
-                    description: 'Multiplies the clients: each copy asks the same names, at other times.'
+                    description: 'Multiplies the clients, up to 1,000 times: each copy asks the same names, at other times.'
                     x-kubernetes-int-or-string: true
                     minimum: 1
                     maximum: 1000
                   rate:
                     nullable: true
-                    description: Queries a second, evenly spaced, in place of the traffic's own timing.
+                    description: Queries a second, up to a million and evenly spaced, in place of the traffic's own timing.
                     x-kubernetes-preserve-unknown-fields: true
                   duration:
                     nullable: true
-                    description: Stops sending after this long. With `rate`, the traffic repeats until then.
+                    description: Stops sending after this long, up to 1h. With `rate`, the traffic repeats until then.
                     x-kubernetes-preserve-unknown-fields: true
                   protocol:
                     nullable: true

@@ -51,7 +51,7 @@ spec:
             - name: PQDNS_TOKEN
               valueFrom: {secretKeyRef: {name: {{ $secret }}, key: token}}
             - name: PQDNS_METRICS_TOKEN
-              valueFrom: {secretKeyRef: {name: {{ $secret }}, key: metrics-token}}
+              valueFrom: {secretKeyRef: {name: {{ $secret }}, key: metrics-token, optional: true}}
             - {name: PQDNS_GRAFANA_URL, value: {{ include "platform.grafanaUrl" . | quote }}}
           ports:
             - {name: http, containerPort: 8000}

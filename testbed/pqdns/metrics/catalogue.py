@@ -34,7 +34,7 @@ LIVE = [
     _of("server_response_bytes_total", "node", "The size of its responses."),
     _of("truncations_total", "node", "Answers that did not fit one datagram."),
     _of("tcp_connections_total", "", "Connections from the resolver to the servers."),
-    _of("tcp_retransmitted_segments_total", "node", "TCP segments sent again."),
+    _of("tcp_retransmitted_segments_total", "node", "TCP segments sent again, but for SYNs."),
     _of("ip_fragments_total", "node", "IP fragments sent."),
     _of("sidecar_events_total", "node event", "Fragments, retransmissions, cookies and the rest."),
     _of("link_bytes_total", "link direction", "IP bytes offered to a link, lost ones included."),

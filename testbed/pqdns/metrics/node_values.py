@@ -54,7 +54,9 @@ def _of_any(node: str, reading: Reading) -> Iterator[tuple[Key, float]]:
     if kernel := reading.get("kernel"):
         fragments = kernel["IpFragCreates"] + kernel.get("Ip6FragCreates", 0)
         yield key("ip_fragments_total", node=node), fragments
-        yield key("tcp_retransmitted_segments_total", node=node), kernel["TcpRetransSegs"]
+        # TurboDNS makes the kernel repeat each SYN-ACK, with nothing on the wire.
+        repeated = kernel["TcpRetransSegs"] - kernel["TcpExtTCPSynRetrans"]
+        yield key("tcp_retransmitted_segments_total", node=node), repeated
 
 
 def _of_server(node: str, reading: Reading) -> Iterator[tuple[Key, float]]:

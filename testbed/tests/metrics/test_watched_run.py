@@ -78,6 +78,7 @@ def test_knot_the_kernel_and_the_sidecars_agree_with_the_packets(watched):
     assert totals("server_requests_total", 'node="sld", protocol="udp"')["tcp"] == 40
     assert totals("sidecar_events_total", 'node="sld", event="streams"')["cookies"] == 40
     assert totals("tcp_connections_total") == {"tcp": opened("tcp"), "cookies": 40}
+    assert totals("tcp_retransmitted_segments_total") == {"tcp": 0, "cookies": 0}
     nodes = watched.prometheus.totals(outcome, "cpu_seconds_total", "node")
     assert {node for _, node in nodes} == {"root", "tld", "sld", "resolver", "router"}
 
