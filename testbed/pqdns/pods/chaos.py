@@ -198,6 +198,14 @@ def _most_held(packets: pl.DataFrame) -> int:
     return counts.item() or 0
 
 
+def _vanished(packets: pl.DataFrame, peer: Peer, link: Link) -> int:
+    """Those that never arrived, though a later one did. The last few may just be under way."""
+    own = packets.filter((pl.col("src") == peer) | (pl.col("dst") == peer))
+    sent, fate = pl.col("sentNs"), pl.col("fate")
+    overtaken = sent + 2 * link.jitter < sent.filter(fate == "delivered").max().over("src")
+    return len(own.filter(overtaken & (fate == "lost")))
+
+
 def checks(settings: Settings, counters: dict[str, Any], packets: pl.DataFrame) -> Iterator[Check]:
     """That the scenario's own objects were in force while the queries were measured.
 
@@ -213,7 +221,15 @@ def checks(settings: Settings, counters: dict[str, Any], packets: pl.DataFrame) 
     detail = f"nothing impaired {', '.join(missing)}" if missing else "each link kept its queue"
     yield Check(name="Chaos Mesh stayed in force", passed=not missing, detail=detail)
 
-    if lossy := [peer for peer in settings.peers() if settings.network.link(peer).loss]:
+    links = {peer: settings.network.link(peer) for peer in settings.peers()}
+    vanished = sum(_vanished(packets, peer, link) for peer, link in links.items() if not link.loss)
+    yield Check(
+        name="the cluster's network lost nothing",
+        passed=not vanished,
+        detail=f"{vanished} packets vanished between pods, on links with no loss",
+    )
+
+    if lossy := [peer for peer, link in links.items() if link.loss]:
         most = _most_held(packets.filter(pl.col("src").is_in(lossy) | pl.col("dst").is_in(lossy)))
         yield Check(
             name="netem's queue had room",

@@ -241,7 +241,7 @@ def test_chaos_that_did_nothing_fails_its_check(qdisc, dropped, passed, failing)
         "middlebox": {"tcp": 200},
         "marked": {"dropped": dropped, "passed": passed},
     }
-    packets = pl.DataFrame({"fate": ["middlebox:tcp"] * dropped + ["delivered"]})
+    packets = table([row("sld", 0, fate="middlebox:tcp")] * dropped + [row("sld", 1)])
     checks = chaos.checks(cell.settings, counters, packets)
     assert [check.name for check in checks if not check.passed] == failing
     assert counters["middlebox"] == {"tcp": dropped}
@@ -257,8 +257,19 @@ def test_a_full_netem_queue_is_not_taken_for_the_links_loss(apart, held):
         for n in range(3000)
     ]
     counters = {"links": [{"from": a, "to": b, "qdisc": "netem"} for a, b in ends]}
-    _, room = chaos.checks(cell.settings, counters, table(rows))
+    *_, room = chaos.checks(cell.settings, counters, table(rows))
     assert (room.passed, f"up to {held} packets" in room.detail) == (held < 1000, True)
+
+
+@pytest.mark.parametrize(
+    ("loss", "at", "passed"), [("0%", 1, False), ("0%", 3, True), ("1%", 1, True)]
+)
+def test_a_packet_that_vanishes_between_pods_is_noticed(loss, at, passed):
+    [cell] = cells_of(network={"sld": {"delay": "10ms", "loss": loss}})
+    ends = [("sld", "resolver"), ("resolver", "sld")]
+    counters = {"links": [{"from": a, "to": b, "qdisc": "netem"} for a, b in ends]}
+    rows = [row("sld", 2), row("resolver", 4), row("sld", at, fate="lost", deliveredNs=None)]
+    assert all(c.passed for c in chaos.checks(cell.settings, counters, table(rows))) == passed
 
 
 def test_an_unforeseen_error_in_an_agent_does_not_hang_the_job():
