@@ -102,7 +102,7 @@ def numbering(overrides: dict[str, int]) -> dict[str, int]:
             continue
         if NUMBERS[name] in CLASSICAL_NUMBERS:
             raise ValueError(f"{name} has IANA's number {NUMBERS[name]} and keeps it")
-        if number in CLASSICAL_NUMBERS or not 1 <= number <= 251:
+        if number in CLASSICAL_NUMBERS or not 17 <= number <= 251:
             raise ValueError(f"{name} cannot be number {number}; choose one from 17 to 251")
         if twin := next((n for n in overrides if n != name and overrides[n] == number), None):
             raise ValueError(f"{name} and {twin} cannot both be number {number}")

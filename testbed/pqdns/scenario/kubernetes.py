@@ -66,7 +66,7 @@ class Kubernetes(Section):
     network_policy: bool = True
     """Whether to close the testbed with NetworkPolicies, beside each node's own routing rules."""
     parallelism: Annotated[int, Field(ge=1, le=MAX_PARALLELISM), WHOLE] | None = None
-    """At most this many of a matrix's cells at once; by default, the platform's limit."""
+    """At most this many of a matrix's cells at once, up to 32; by default, the platform's limit."""
     store: Store | None = None
     """Set by the operator."""
     report: Report | None = None

@@ -75,7 +75,7 @@ class Tcp(Section):
     congestion: Annotated[str, one_of("congestion control", ["cubic", "reno", "bbr"])] = "cubic"
     """Never inherited from the host."""
     initial_window: Annotated[int, Field(ge=1, le=100), WHOLE] = 10
-    """In segments."""
+    """In segments, up to 100."""
 
 
 def _ip_version(value: object) -> object:

@@ -42,7 +42,7 @@ class Sidecar(Section):
     side: Annotated[str, one_of("side", ["both", "resolver", "servers"])] = "both"
     """Where ARRF, QBF or TurboDNS is deployed."""
     window: Annotated[int | Literal["unlimited"], BeforeValidator(_window)] = "unlimited"
-    """Fragment requests in flight, with `arrf` or `qbf`."""
+    """Fragment requests in flight, with `arrf` or `qbf`, up to 1,024."""
 
 
 class Resolver(Section):

@@ -85,7 +85,7 @@ class Workload(Section):
     timeout: Annotated[Duration, between(MILLISECOND, 60 * SECOND)] = 12 * SECOND
     """How long the client waits for each try, from 1ms to 1m."""
     retries: Annotated[int, Field(ge=0, le=10), WHOLE] = 0
-    """How often the client asks again after a timeout."""
+    """How often the client asks again after a timeout, up to 10."""
     interval: Annotated[Duration, between(0, HOUR)] = 0
     """The probe's pause between an answer and the next query, up to 1h."""
     traffic: Reference | None = None
@@ -93,11 +93,11 @@ class Workload(Section):
     speed: Annotated[float, Field(ge=0.001, le=100_000), NUMBER] = 1.0
     """2 sends the traffic in half its time."""
     copies: Annotated[int, Field(ge=1, le=1000), WHOLE] = 1
-    """Multiplies the clients: each copy asks the same names, at other times."""
+    """Multiplies the clients, up to 1,000 times: each copy asks the same names, at other times."""
     rate: Rate | None = None
-    """Queries a second, evenly spaced, in place of the traffic's own timing."""
+    """Queries a second, up to a million and evenly spaced, in place of the traffic's own timing."""
     duration: Length | None = None
-    """Stops sending after this long. With `rate`, the traffic repeats until then."""
+    """Stops sending after this long, up to 1h. With `rate`, the traffic repeats until then."""
     protocol: Annotated[str, one_of("protocol", ["udp", "tcp"])] = "udp"
     """How the traffic's clients reach the resolver."""
     generated: Generated = Generated()

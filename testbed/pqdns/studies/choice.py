@@ -9,7 +9,7 @@ from pqdns.scenario.base import LISTED, choose, fold
 from pqdns.scenario.definitions import Definitions, undefined
 
 ALL = "all"
-#: The classical ones in wide use, and the smallest members of each post-quantum family.
+#: The classical ones in wide use, and the smaller members of each post-quantum family.
 USUAL = (
     *("rsa-2048", "ecdsa-p256", "ed25519", "sqisign-1", "mayo-1", "mayo-2", "hawk-256"),
     *("hawk-512", "antrag-512", "falcon-512", "falcon-1024", "ml-dsa-44", "sphincs-sha2-128s"),
@@ -18,7 +18,7 @@ USUAL = (
 
 class Choice(Definitions):
     algorithm: Annotated[list[str], LISTED, Field(max_length=100)] = Field(default=[])
-    """Names, or `all`. By default the usual classical ones and the smallest of each family."""
+    """Names, or `all`. By default the usual classical ones and the smaller ones of each family."""
 
     def named(self, name: str) -> Algorithm:
         if name not in (known := self.algorithms()):

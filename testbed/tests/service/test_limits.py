@@ -42,6 +42,7 @@ KEYS = [
     ("maxUdpSize", 512, 511, "512"),
     ("maxUdpSize", 256, 255, "256", {"transport": "arrf"}),
     ("algorithmNumbers.falcon-512", 251, 252, "17 to 251"),
+    ("algorithmNumbers.falcon-512", 17, 11, "17 to 251"),
     ("sidecar.window", 1024, 1025, "1024"),
     ("modelled", MODELLED | {"publicKeyBytes": 16}, MODELLED | {"publicKeyBytes": 15}, "16"),
     (
