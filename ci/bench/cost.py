@@ -24,12 +24,15 @@ def measure(argv: Sequence[str | Path], given: str = "", env: Mapping[str, str] 
         tempfile.TemporaryFile("w+") as stdin,
         tempfile.TemporaryFile("w+") as stdout,
         tempfile.TemporaryFile("w+") as stderr,
+        tempfile.NamedTemporaryFile("r") as peak,
     ):
         stdin.write(given)
         stdin.seek(0)
         began = time.perf_counter()
+        # A child of this process would start with this process's peak.
+        timed = ["time", "--format=%M", f"--output={peak.name}", *argv]
         process = subprocess.Popen(
-            argv, stdin=stdin, stdout=stdout, stderr=stderr, env={**os.environ, **env}
+            timed, stdin=stdin, stdout=stdout, stderr=stderr, env={**os.environ, **env}
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
@@ -40,4 +43,4 @@ def measure(argv: Sequence[str | Path], given: str = "", env: Mapping[str, str] 
             command = " ".join(map(str, argv))
             raise SystemExit(f"{stderr.read()[-2000:]}{command} exited {process.returncode}")
         cpu = usage.ru_utime + usage.ru_stime
-        return Cost(seconds, cpu, usage.ru_maxrss * 1024 / 1e6, stdout.read())
+        return Cost(seconds, cpu, int(peak.read()) * 1024 / 1e6, stdout.read())

@@ -169,8 +169,13 @@ class Site:
 
     def signer(self):
         """Waits for one that is writing a zone."""
-        until(lambda: list(self.path("cache").rglob(".pqdns-signing-*")) and self._slow_signer())
+        until(lambda: self._is_signing() and self._slow_signer())
         return self.find("pqdns-signer sign")
+
+    def _is_signing(self):
+        """Unlike `rglob`, `os.walk` passes over a draft that vanishes under it."""
+        names = (name for *_, files in os.walk(self.path("cache")) for name in files)
+        return any(name.startswith(".pqdns-signing-") for name in names)
 
     def _slow_signer(self):
         first = self.find("pqdns-signer sign")

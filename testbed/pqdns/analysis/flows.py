@@ -74,7 +74,9 @@ def connections(packets: pl.DataFrame) -> pl.DataFrame:
             openedNs=pl.col("sentNs").filter(accepted).min(),
             closedNs=pl.col("sentNs").filter(_FLAGS.str.contains("[FR]")).min(),
             used=(pl.col("payload") > 0).any(),
+            # Without this, a server is only repeating itself on a connection that has gone.
+            known=OUTBOUND.any(),
         )
-        .filter(pl.col("openedNs").is_not_null() | pl.col("used"))
+        .filter("known", pl.col("openedNs").is_not_null() | pl.col("used"))
         .select("openedNs", "closedNs")
     )

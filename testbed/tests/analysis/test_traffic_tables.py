@@ -85,7 +85,10 @@ def test_connections_are_counted_with_no_syn_on_the_wire_and_from_before_the_tra
         packet(3, "<", port=6, flags="AP", seq=20),
         packet(4, ">", port=6, flags="AF"),
         packet(5, "<", port=6, flags="AP", seq=9**9),
+        packet(6, ">", port=6, flags="A"),
         packet(6, ">", port=7, flags="S"),
+        # Repeated on a connection that the resolver closed before the trace.
+        packet(7, "<", port=8, flags="AP"),
     ]
     found = tables([], packets)["timeline"]
     assert found["tcpConnections", "tcpOpen"].rows() == [(0, 1), (2, 2)]

@@ -60,16 +60,20 @@ def test_every_figure_is_as_it_was(folder, expected):
 def test_every_table_and_export(folder, expected):
     run = open_run(folder)
     probe, replay = expected["cells"]
+
+    def export(*how):
+        return "".join(exports.export(run, *how))
+
     for name in TABLES.keys() - {"latencies"}:
         stored = [len(run.table(name, cell["id"])) for cell in (probe, replay)]
         assert (stored[0] > 0, stored[1] > 0) == (name != "timeline", True)
-        rows = list(csv.DictReader(io.StringIO(exports.export(run, "csv", name, "auto"))))
+        rows = list(csv.DictReader(io.StringIO(export("csv", name))))
         assert len(rows) == sum(stored)
     assert run.table("latencies", replay["id"]).is_empty()
     for form in set(get_args(exports.Format)) - {"svg"}:
-        assert "replay" in exports.export(run, form, "cells", "auto")
+        assert "replay" in export(form)
     for plot in ("bars", "cdf", "percentiles", "timeline"):
-        assert ElementTree.fromstring(exports.export(run, "svg", "cells", plot)).tag.endswith("svg")
+        assert ElementTree.fromstring(export("svg", "cells", plot)).tag.endswith("svg")
     requests = [json.loads(text)["stats_sum"]["requests"] for text in shotgun.files(run).values()]
     assert sum(requests) == probe["queries"] + replay["queries"]
 

@@ -89,7 +89,7 @@ def test_an_existing_stack_gets_monitors_and_dashboards_in_place_of_servers():
     [endpoint], service = monitor["podMetricsEndpoints"], template["spec"]["containers"][1]
     assert endpoint["port"] == service["ports"][0]["name"]
     token = environment(service)["PQDNS_METRICS_TOKEN"]["secretKeyRef"]
-    assert endpoint["authorization"]["credentials"] == token
+    assert endpoint["authorization"]["credentials"] | {"optional": True} == token
     assert environment(service)["PQDNS_GRAFANA_URL"] == url
     assert ("PodMonitor", "pqdns-cells") in manifests
 
