@@ -185,8 +185,8 @@ def summary(transport: str, turns: Turns, comparison: Comparison) -> dict[str, A
 
 def show(comparison: Comparison, rows: list[dict[str, Any]]) -> None:
     print(
-        f"{comparison.algorithm}: validated cache misses a second beside {comparison.peer}, medians "
-        f"of {rows[0]['turns']} turns of {NAMES:,} (target: {comparison.target:.0%})"
+        f"{comparison.algorithm}: validated cache misses a second beside {comparison.peer}, "
+        f"medians of {rows[0]['turns']} turns of {NAMES:,} (target: {comparison.target:.0%})"
     )
     windows = "".join(f"{n:7}" for n in IN_FLIGHT)
     print(f"{'in flight':10}{windows}{'ratio':>8}{'range':>14}{'server drops':>14}")
