@@ -29,7 +29,7 @@ def _split(values: list[str] | None) -> list[str] | None:
 
 
 AlgorithmsOption = Annotated[
-    list[str] | None, listed("A", "Repeat it, or say `all`. By default a usual dozen.")
+    list[str] | None, listed("A", "Repeat it, or say `all`. By default the usual 13.")
 ]
 ZoneOption = Annotated[
     str | None, typer.Option(metavar="FILE", help="Your zone. By default a small example.")
