@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -38,13 +39,15 @@ def write(file: Path, data: bytes | Iterable[bytes]) -> None:
 
 
 def require_room(folder: Path) -> None:
-    with naming(folder), tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+    with naming(folder.absolute()), tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         file.write(b"\0")
 
 
 @contextmanager
 def locked(folder: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
     """The kernel lets go of a killed process's lock."""
+    # Polars has the kernel resume a call after Ctrl-C, so the wait would never end.
+    signal.siginterrupt(signal.SIGINT, True)
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, how)

@@ -23,7 +23,8 @@ use crate::socket::Stamps;
 
 pub use echo::serve;
 
-const MAX_PEERS: usize = 64;
+/// The largest cell has 64 servers for domains, 64 for TLDs, a root and a client.
+const MAX_PEERS: usize = 130;
 const MAX_DELAY_PROBES: u32 = 10_000;
 const MAX_EXPECTED_DELAY: u64 = 60 * SECOND;
 /// Loss probes a second to all peers together. With their replies this leaves an emulator that

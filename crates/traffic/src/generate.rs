@@ -40,7 +40,7 @@ enum Kind {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Job {
     kind: Kind,
-    output: PathBuf,
+    pub output: PathBuf,
     seed: u64,
     domains: usize,
     clients: std::num::NonZeroU32,

@@ -22,7 +22,7 @@ pub struct Job {
     pub descriptor: RawFd,
     /// What to call the file.
     source: String,
-    output: PathBuf,
+    pub output: PathBuf,
     #[serde(default)]
     progress: bool,
     pub anonymize: bool,

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::FromRawFd;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use pqdns_traffic::error::{Error, Result};
@@ -28,14 +29,25 @@ fn run() -> Result<()> {
             let job: import::Job = job()?;
             // SAFETY: the caller opened it for this program, in which nothing else uses it.
             let file = unsafe { File::from_raw_fd(job.descriptor) };
-            import::run(job, file)?.to_json()
+            writing_to(job.output.clone(), import::run(job, file))?.to_json()
         }
-        Some("generate") => generate::run(job()?)?.to_json(),
+        Some("generate") => {
+            let job: generate::Job = job()?;
+            writing_to(job.output.clone(), generate::run(job))?.to_json()
+        }
         Some("-V" | "--version") => format!("pqdns-traffic {}\n", env!("CARGO_PKG_VERSION")),
         Some("-h" | "--help") => format!("{USAGE}\n"),
         _ => return Err(Error::input(USAGE)),
     };
     Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+/// A failed write names no file, and the user must know which disk is full.
+fn writing_to<T>(folder: PathBuf, result: Result<T>) -> Result<T> {
+    result.map_err(|error| match error {
+        Error::Output(cause) => io::Error::other(format!("{}: {cause}", folder.display())).into(),
+        other => other,
+    })
 }
 
 fn job<Job: DeserializeOwned>() -> Result<Job> {

@@ -1,8 +1,10 @@
 """The `pqdns` command: one file a verb. Each imports its heavy libraries only when it runs."""
 
+import functools
 import os
 import signal
 import sys
+from collections.abc import Callable
 from types import FrameType
 from typing import Annotated, NoReturn
 
@@ -40,6 +42,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _interruptible(verb: Callable[..., object]) -> Callable[..., object]:
+    """Typer would exit with 130, and print no document under --json."""
+
+    @functools.wraps(verb)
+    def run_verb(**options: object) -> object:
+        try:
+            return verb(**options)
+        except KeyboardInterrupt:
+            raise Failure("interrupted") from None
+
+    return run_verb
+
+
 for verb in (
     run.run,
     check.check,
@@ -61,7 +78,7 @@ for verb in (
     serve.serve,
     doctor.doctor,
 ):
-    app.command(verb.__name__.rstrip("_").replace("_", "-"))(verb)
+    app.command(verb.__name__.rstrip("_").replace("_", "-"))(_interruptible(verb))
 
 
 def _print_version(wanted: bool) -> None:

@@ -72,6 +72,7 @@ async def measure(
         truncation_check(total.requests, packets),
         *measured_checks.network(testbed.links(), trial.network),
         traffic_checks.descriptors_sufficed(testbed.short_of_descriptors()),
+        traffic_checks.sidecar_had_room(trial),
         traffic_checks.cache_had_room(counted),
     )
 

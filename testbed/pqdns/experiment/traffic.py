@@ -80,6 +80,7 @@ class Pass:
             replay.schedule_check(self.rows),
             *measured_checks.network(testbed.links(), self.trial.network),
             traffic_checks.descriptors_sufficed(self.short_of_descriptors),
+            traffic_checks.sidecar_had_room(self.trial),
         ]
 
     def finish(self, plan: Plan, packets: pl.DataFrame) -> None:

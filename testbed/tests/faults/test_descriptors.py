@@ -50,7 +50,6 @@ def test_queries_that_fail_for_want_of_sockets_do_not_pass_for_a_result(site, tr
     busy = REPLAY | {"transport": transport, "network": {"delay": "400ms"}, "workload": workload}
     ending = site.ending(site.run(busy, before=limited(1024)), seconds=300)
     [cell] = ending.result["cells"]
-    print("OUTCOME", cell)
     assert (ending.status, cell["status"]) == (1, "invalid")
     assert "ulimit -n" in cell["reason"]
     site.assert_unharmed()

@@ -42,7 +42,6 @@ def test_a_run_with_little_room(site, disk, workload, room):
     with site.small_disk(disk):
         ballast = site.fill(disk, leaving=room * KB)
         ending = site.ending(site.run(SCENARIOS[workload]))
-        print("OUTCOME", ending.status, ending.result.get("error"), ending.said[-200:])
         assert ending.status == 1 or room > 56 or disk == "tmp"
         assert_true_to_the_disk(site, ending, disk)
         site.assert_unharmed()

@@ -128,24 +128,28 @@ def test_the_service_itself(site, served, fate):
 @pytest.mark.parametrize("stage", ["idle", "measuring"])
 @pytest.mark.parametrize("disk", ["runs", "cache"])
 def test_a_full_disk(site, served, disk, stage):
-    with site.small_disk(disk), served() as client:
-        ballast = site.fill(disk) if stage == "idle" else None
-        scenario = PROBE | {"name": "test", "workload": {"queries": 300}}
-        response = client.post("/api/runs", json=scenario)
-        if stage == "idle":
-            print("OUTCOME", response.status_code, response.text)
-            assert FULL in response.text
-            assert site.new_runs() == []
-        else:
-            site.measuring()
-            ballast = site.fill(disk)
-            result = result_of(client, ok(response, 202)["id"])
-            assert result["state"] == ("failed" if disk == "runs" else "done")
-            assert disk == "cache" or FULL in result["reason"]
-        ok(client.get("/api/runs"))
-        ballast.unlink()
-        assert_it_goes_on(client)
-    site.assert_unharmed()
+    with site.small_disk(disk):
+        with served() as client:
+            meet_a_full_disk(site, client, disk, stage)
+        site.assert_unharmed()
+
+
+def meet_a_full_disk(site, client, disk, stage):
+    ballast = site.fill(disk) if stage == "idle" else None
+    scenario = PROBE | {"name": "test", "workload": {"queries": 300}}
+    response = client.post("/api/runs", json=scenario)
+    if stage == "idle":
+        assert "disk is full" in ok(response, 507)["error"]
+        assert site.new_runs() == []
+    else:
+        site.measuring()
+        ballast = site.fill(disk)
+        result = result_of(client, ok(response, 202)["id"])
+        assert result["state"] == ("failed" if disk == "runs" else "done")
+        assert disk == "cache" or FULL in result["reason"]
+    ok(client.get("/api/runs"))
+    ballast.unlink()
+    assert_it_goes_on(client)
 
 
 def test_few_descriptors(site, served):

@@ -112,7 +112,9 @@ def test_an_interrupted_sign_keeps_the_earlier_output_and_leaves_no_draft(site):
 @pytest.mark.parametrize("stage", ["signing", "starting", "probing", "replaying"])
 def test_pqdns_itself_is_interrupted_or_killed(site, stage, number):
     run = site.run({"signing": SLOW_TO_SIGN, "replaying": REPLAY}.get(stage, PROBE))
-    {"signing": site.signer, "starting": lambda: site.find("knotd")}.get(stage, site.measuring)()
+    {"signing": site.signer, "starting": lambda: site.find("knotd", "sld")}.get(
+        stage, site.measuring
+    )()
     run.send_signal(number)
     ending, killed = site.ending(run), number == SIGKILL
     assert ending.status == (-SIGKILL if killed else 1)

@@ -138,7 +138,7 @@ EXTREMES = {
     "shortest timeout": ({"workload.timeout": "1ms", "network.delay": "2ms"}, "ok"),
     "smallest model": (modelled(), "ok"),
     "largest key": (modelled(publicKeyBytes=65000), "unsupported"),
-    "largest signature": (modelled(signatureBytes=65000), "unsupported"),
+    "largest signature": (modelled(signatureBytes=65000), "ok"),
 }
 
 

@@ -34,7 +34,7 @@ pub struct Job {
     /// Each is repeated for at least this much CPU time.
     seconds: f64,
     /// Of the key that signs.
-    seed: u8,
+    seed: u64,
 }
 
 #[derive(Serialize)]
@@ -53,7 +53,9 @@ pub fn run(job: Job) -> Result<BTreeMap<Operation, Sample>> {
     }
     let least = Duration::from_secs_f64(job.seconds);
     let algorithm = Algorithm::named_or(&job.algorithm, job.definition.as_ref())?;
-    let key = PrivateKey::derive(algorithm, &[job.seed; 32])?;
+    let mut seed = [0; 32];
+    seed[..8].copy_from_slice(&job.seed.to_le_bytes());
+    let key = PrivateKey::derive(algorithm, &seed)?;
     let public = PublicKey::new(algorithm, key.public_key())?;
     // The first use of a key sets tables up, which is in no figure.
     let mut signatures = vec![key.sign(&message(0))?];
