@@ -82,7 +82,12 @@ class Queue:
             self._folder.mkdir(exist_ok=True)
             home = self._config.runs if job.kind == RUN else self._folder
             job.id = writer.reserve(home, job.name, job.created, taken=self._jobs).name
-            self.folder(job.id).save(job)
+            try:
+                self.folder(job.id).save(job)
+            except OSError:
+                for reserved in (home, self._folder):
+                    shutil.rmtree(reserved / job.id, ignore_errors=True)
+                raise
             self._jobs[job.id] = job
             self._changed.notify_all()
         return job
