@@ -32,7 +32,8 @@ def test_10_million_generated_queries(tmp_path, past):
 
 def test_20_million_queries_in_a_round(tmp_path, past):
     import_file(listed(tmp_path, 10, "h{}.a.com A\n"), tmp_path / "out", Options())
-    workload = Workload.model_validate({"rate": 1000, "duration": f"{20 * MILLION + past}ms"})
+    duration = f"{100 * (20 * MILLION + past)}us"
+    workload = Workload.model_validate({"rate": 10_000, "duration": duration})
     with refused_if(past, "over 20000000 queries"):
         schedule.check(tmp_path / "out/pellet.pcap", workload, seed=1)
 
