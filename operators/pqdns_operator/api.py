@@ -8,6 +8,7 @@ from typing import Any
 
 import aiohttp
 
+from pqdns.nodes.addresses import endpoint
 from pqdns.remote.resource import GROUP, PLURAL, VERSION
 from pqdns.scenario.keys import Document
 
@@ -21,14 +22,10 @@ class ApiError(Exception):
         self.status = status
 
 
-def host_port(host: str, port: int | str) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
 def server() -> str:
     """By address, so that the operator works without cluster DNS."""
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-    return f"https://{host_port(host, port)}"
+    return f"https://{endpoint(host, int(port))}"
 
 
 def token() -> str:

@@ -7,6 +7,7 @@ import aiohttp
 import kopf
 from aiohttp import web
 
+from pqdns.nodes.addresses import endpoint
 from pqdns.remote.resource import ENDED, GROUP, PLATFORM, PLURAL, VERSION
 from pqdns_operator import api
 from pqdns_operator.config import PORT, Config
@@ -79,7 +80,7 @@ async def serve(config: Config) -> None:
         cluster = api.Api(session, config.namespace)
         address = (await cluster.get("services", PLATFORM))["spec"]["clusterIP"]
         helm = Helm(cluster, config.chart, config.namespace)
-        url = f"http://{api.host_port(address, PORT)}"
+        url = f"http://{endpoint(address, PORT)}"
         controller = Controller(Platform(config, cluster, helm, Turns(), url))
         application = Reports(controller.running, config).application()
         service = web.AppRunner(application, access_log=None, shutdown_timeout=1)
