@@ -241,6 +241,14 @@ def test_a_pcapng_block_may_have_4_mib(imported):
     assert "a block of over 4 MiB" in summary.warnings[0]
 
 
+@pytest.mark.parametrize("kind", [0x999, 1, 6])
+@pytest.mark.parametrize("size", [0, 6, 11, 2**32 - 1])
+def test_a_pcapng_block_of_impossible_length_ends_the_capture(imported, kind, size):
+    summary = imported(pcapng(PACKETS[:1]) + struct.pack("<II40x", kind, size)).summary
+    assert summary.queries == 1
+    assert "truncated" in summary.warnings[0] or "damaged" in summary.warnings[0]
+
+
 def test_a_truncated_zstd_capture_yields_its_whole_blocks(imported):
     whole = zstd(pcap(PACKETS)) + zstd(pcap(PACKETS)[24:])
     traffic = imported(whole[:-170])
