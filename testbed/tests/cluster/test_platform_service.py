@@ -52,6 +52,7 @@ def test_a_launched_run_goes_through_the_operator(kube, client):
     kube.wait(lambda: kube.get("experiments")["items"], "its Experiment")
     result = ended(client, run)
     assert (result["id"], result["state"]) == (run, "done"), result
+    assert [(c["status"], c["reason"]) for c in result["cells"]] == [("ok", None)] * 2
     outcomes = [(c["validated"], c["upstream"]["roundTrips"]) for c in result["cells"]]
     assert outcomes == [(3, 3), (3, 2)], result
     [listed] = ok(client.get("/api/runs"))
