@@ -26,6 +26,20 @@ def medians(run: Run) -> dict[str, float]:
     return {cell.id: p50 for cell in result_of(run).cells if (p50 := cell.latency_ms.p50)}
 
 
+def agree(title: str, ours: dict[str, float], theirs: dict[str, float]) -> bool:
+    gaps = {cell: ours[cell] - theirs[cell] for cell in ours}
+    beyond = [c for c in gaps if abs(gaps[c]) > max(TOLERANCE * theirs[c], TOLERANCE_MS)]
+    shares = sorted(gaps[cell] / theirs[cell] for cell in gaps)
+    print(
+        f"{len(gaps)} medians {title}: {shares[0]:+.2%} to {shares[-1]:+.2%}, "
+        f"and {median(gaps.values()):+.2f} ms at the median"
+    )
+    print(f"  {len(beyond)} differ by more than both {TOLERANCE:.0%} and {TOLERANCE_MS} ms")
+    for cell in beyond:
+        print(f"  {cell}: {ours[cell]:.2f} against {theirs[cell]:.2f} ms")
+    return not beyond
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", help="keep the runs here")
@@ -43,24 +57,20 @@ def main() -> int:
         print(f"{len(cells)} cells take {seconds:.0f} s (target: {TARGET_SECONDS} s)")
         print(f"their queries back to back take {waited:.0f} s, {waited / seconds:.1f} times that")
 
-        alone, alone_seconds = study(runs, "--jobs=1", f"--set=link={options.links}")
+        one_by_one = ("--jobs=1", f"--set=link={options.links}")
+        alone, alone_seconds = study(runs, *one_by_one)
         ready = [trial.ready_seconds or 0 for [trial] in alone.trials.values()]
         print(f"{len(alone.trials)} of them take {alone_seconds:.0f} s one at a time")
         print(f"a cell is ready in {median(ready):.2f} s at the median, {max(ready):.2f} s at most")
-        ours, theirs = medians(together), medians(alone)
+        # What the machine's own noise does to a median of 20.
+        repeated, _ = study(runs, *one_by_one)
+        ours, theirs, again = medians(together), medians(alone), medians(repeated)
 
     # Some cells run alone in both.
-    gaps = {c: ours[c] - theirs[c] for c in theirs if together.trials[c][0].side_by_side > 1}
-    beyond = [c for c in gaps if abs(gaps[c]) > max(TOLERANCE * theirs[c], TOLERANCE_MS)]
-    shares = sorted(gaps[cell] / theirs[cell] for cell in gaps)
-    print(
-        f"{len(gaps)} medians side by side, against those alone: {shares[0]:+.2%} to "
-        f"{shares[-1]:+.2%}, and {median(gaps.values()):+.2f} ms at the median"
-    )
-    print(f"{len(beyond)} differ by more than both {TOLERANCE:.0%} and {TOLERANCE_MS} ms")
-    for cell in beyond:
-        print(f"  {cell}: {ours[cell]:.2f} against {theirs[cell]:.2f} ms")
-    return int(seconds > TARGET_SECONDS or bool(beyond))
+    shared = [cell for cell in theirs if together.trials[cell][0].side_by_side > 1]
+    met = agree("side by side, against those alone", {c: ours[c] for c in shared}, theirs)
+    agree("alone, against those alone before", {c: again[c] for c in shared}, theirs)
+    return int(seconds > TARGET_SECONDS or not met)
 
 
 if __name__ == "__main__":
