@@ -46,6 +46,7 @@ def test_a_launched_run_goes_through_the_operator(kube, client):
         capture=True,
         zones={"sld": {"file": zone["reference"]}},
         network={"delay": "20ms"},
+        kubernetes={"impairment": "builtin"},
         workload={"queries": 3},
         matrix={"transport": ["tcp-fresh", "arrf"]},
     )
