@@ -54,7 +54,7 @@ impl Pellet {
         let (mut at, mut first) = (HEADER.len(), None);
         while at < data.len() {
             let bad = |fault| format!("packet {} {fault}", entries.len() + 1);
-            let (time, packet) = record(&data[at..]).ok_or_else(|| bad("is cut short"))?;
+            let (time, packet) = record(&data[at..]).map_err(bad)?;
             let (source, message) = query(packet).map_err(bad)?;
             let time = time
                 .checked_sub(*first.get_or_insert(time))
@@ -121,13 +121,16 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// The time and the packet of the record that `data` begins with.
-fn record(data: &[u8]) -> Option<(u64, &[u8])> {
-    let (header, rest) = data.split_first_chunk::<RECORD_HEADER>()?;
+fn record(data: &[u8]) -> Result<(u64, &[u8]), &'static str> {
+    const CUT_SHORT: &str = "is cut short";
+    let (header, rest) = data.split_first_chunk::<RECORD_HEADER>().ok_or(CUT_SHORT)?;
     let word = |index: usize| u64::from(u32::from_le_bytes(header.as_chunks().0[index]));
-    Some((
-        word(0) * SECOND + word(1) * MICROSECOND,
-        rest.get(..word(2) as usize)?,
-    ))
+    let fraction = word(1) * MICROSECOND;
+    if fraction >= SECOND {
+        return Err("has an impossible time");
+    }
+    let packet = rest.get(..word(2) as usize).ok_or(CUT_SHORT)?;
+    Ok((word(0) * SECOND + fraction, packet))
 }
 
 /// The source address and the DNS message.
@@ -199,6 +202,9 @@ pub mod tests {
         assert_eq!(fault(HEADER), "it holds no queries");
         assert!(fault(&bytes(&[(1, 0), (3, 0), (2, 0)])).starts_with("packet 3 is earlier"));
         assert!(fault(b"\x0a\x0d\x0d\x0a").contains("pqdns import"));
+        let mut late = good.clone();
+        late[HEADER.len() + 4..][..4].copy_from_slice(&1_000_000u32.to_le_bytes());
+        assert_eq!(fault(&late), "packet 1 has an impossible time");
         let mut ipv4 = good;
         ipv4[HEADER.len() + RECORD_HEADER] = 0x45;
         assert_eq!(fault(&ipv4), "packet 1 is not UDP in IPv6");

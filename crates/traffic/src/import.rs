@@ -156,6 +156,20 @@ mod tests {
         }
     }
 
+    #[test]
+    fn a_fraction_of_over_a_second_is_damage_and_not_a_later_time() {
+        let with_last_at = |micros: u32| {
+            let mut pcap = samples()[0].clone();
+            let at = pcap.len() - packets()[2].len() - 12;
+            pcap[at..at + 4].copy_from_slice(&micros.to_le_bytes());
+            imported(&pcap, false).unwrap()
+        };
+        let (rounded, damaged) = (with_last_at(1_000_000), with_last_at(1_000_001));
+        assert_eq!((rounded.queries, rounded.warnings.len()), (2, 0));
+        assert_eq!(damaged.queries, 1);
+        assert!(damaged.warnings[0].contains("impossible time"));
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { cases: 1500, ..crate::seeded() })]
 

@@ -142,6 +142,10 @@ fn blocks(
             }),
             PcapBlockOwned::Legacy(packet) => {
                 let interface = &interfaces[0];
+                // A writer that rounds can give exactly one second.
+                if u64::from(packet.ts_usec) > interface.ticks_a_second {
+                    return Ok(Some("damaged (a packet has an impossible time)"));
+                }
                 let ticks = u64::from(packet.ts_sec) * interface.ticks_a_second;
                 each(interface.frame(ticks + u64::from(packet.ts_usec), packet.data))?;
             }
