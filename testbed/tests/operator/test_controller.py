@@ -151,7 +151,8 @@ async def test_a_release_that_broke_in_a_restart_stays_while_its_wave_is_timed(
 
         async def first_alone(self, member, gate):
             answer = await original(self, member, gate)
-            return None if gate == "measure" and cluster.those("measure") else answer
+            is_first = member.release.name == cluster.those("install")[0]
+            return answer if is_first or gate != "measure" else None
 
         with monkeypatch.context() as patch:
             patch.setattr(wave.Wave, "pass_gate", first_alone)
