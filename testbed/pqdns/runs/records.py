@@ -118,6 +118,23 @@ class Replay(Record):
     steps: list[RampStep] = Field(default_factory=list)
 
 
+class Fallbacks(Record):
+    exchanges: int
+    #: Those that left the cell's transport for an ordinary TCP connection.
+    fell_back: int
+
+
+class FailedBy(Record):
+    """Failed queries by cause. Either of the last two makes a round invalid."""
+
+    #: Its loss, middlebox, links or timeout, or a question that its zones cannot answer.
+    scenario: int = 0
+    #: The resolver, a server or a sidecar had more than it could take.
+    overload: int = 0
+    testbed: int = 0
+    unexplained: int = 0
+
+
 class Trial(Record):
     """One round of one cell: `trial.json`, written last, so that its tables are whole."""
 
@@ -151,6 +168,11 @@ class Trial(Record):
     unprimed: int = 0
     sidecars: dict[str, dict[str, int]] = Field(default_factory=dict)
     network: dict[str, Any] = Field(default_factory=dict)
+    #: By node: the datagrams and connections that found a queue of its programs full.
+    drops: dict[str, int] = Field(default_factory=dict)
+    #: These two are null if the round ended before its queries.
+    failed_by: FailedBy | None = None
+    fallbacks: Fallbacks | None = None
     replay: Replay | None = None
     #: The CRC-32 of each table's file. Parquet has none, and would give a wrong bit as a number.
     checksums: dict[str, int] = Field(default_factory=dict)
