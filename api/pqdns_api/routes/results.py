@@ -33,7 +33,7 @@ def get_distributions(service: Served, id: str) -> dict[str, Distribution]:
 def get_sweeps(service: Served, id: str) -> list[sweeps.Sweep]:
     """One for each matrix axis of numbers, the longest first."""
     with service.library.reading(id) as run:
-        return sweeps.sweeps(run, result_of(run))
+        return sweeps.sweeps(result_of(run))
 
 
 @router.get("/runs/{id}/export", response_class=Response, responses=downloads.FILE)

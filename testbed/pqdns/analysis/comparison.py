@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pqdns.analysis.latency import TIMES, Time
 from pqdns.analysis.result import CellResult, Result, result_of
 from pqdns.analysis.statistics import Interval, difference_interval
 from pqdns.errors import BadInput, unknown
@@ -10,12 +11,21 @@ from pqdns.runs.records import CellEntry, Record
 from pqdns.scenario.keys import flatten
 
 
+class Difference(Record):
+    #: This cell's figure less the baseline's.
+    difference_ms: float | None = None
+    ci95: Interval | None = None
+    ratio: float | None = None
+
+
 class Change(Record):
     run: str
     cell: str
     baseline_run: str
     baseline_cell: str
-    #: This cell's median less the baseline's.
+    #: For each figure of time. `missP50` is the median of the queries that missed the cache.
+    times: dict[Time, Difference]
+    #: These three are `times.p50`. In a replay that median is often a cache hit's.
     difference_ms: float | None
     ci95: Interval | None
     ratio: float | None
@@ -82,18 +92,26 @@ def _change(
     base: CellResult,
     settings: dict[str, tuple[Any, Any]],
 ) -> Change:
-    ours, theirs = cell.latency_ms.p50, base.latency_ms.p50
-    difference = ratio = interval = None
-    if ours is not None and theirs:
-        difference, ratio = round(ours - theirs, 4), round(ours / theirs, 4)
-        interval = difference_interval(difference, cell.round_medians_ms, base.round_medians_ms)
+    times = {time: _difference(cell, base, time) for time in TIMES}
     return Change(
         run=run.id,
         cell=cell.id,
         baseline_run=base_run.id,
         baseline_cell=base.id,
+        times=times,
+        **dict(times["p50"]),
+        settings=settings,
+    )
+
+
+def _difference(cell: CellResult, base: CellResult, time: Time) -> Difference:
+    ours, theirs = cell.ms(time), base.ms(time)
+    if ours is None or not theirs:
+        return Difference()
+    difference = round(ours - theirs, 4)
+    interval = difference_interval(difference, cell.round_times_ms[time], base.round_times_ms[time])
+    return Difference(
         difference_ms=difference,
         ci95=interval and (round(interval[0], 4), round(interval[1], 4)),
-        ratio=ratio,
-        settings=settings,
+        ratio=round(ours / theirs, 4),
     )

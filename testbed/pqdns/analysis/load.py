@@ -2,6 +2,7 @@
 
 from statistics import median
 
+from pqdns.analysis.latency import Latency
 from pqdns.runs.records import RampStep, Record, Replay, Trial
 
 
@@ -20,6 +21,8 @@ class Load(Record):
     queries_per_second: float | None = None
     #: The share of queries that the resolver answered with no help from a server.
     cache_hit_ratio: float | None = None
+    #: Of the answered queries that the cache could not answer. Unknown with DNS Shotgun.
+    miss_latency_ms: Latency = Latency()
     nxdomain_share: float | None = None
     validations_per_query: float | None = None
     #: Opened to the servers, in a round.
@@ -35,7 +38,7 @@ def replays(trials: list[Trial]) -> list[Replay]:
     return [trial.replay for trial in trials if trial.replay]
 
 
-def load_of(trials: list[Trial]) -> Load:
+def load_of(trials: list[Trial], misses: Latency) -> Load:
     rounds = replays(trials)
     queries, seconds = sum(r.queries for r in rounds), sum(r.seconds for r in rounds)
     verified = sum(v.good + v.failed for trial in trials for v in trial.validations.values())
@@ -45,6 +48,7 @@ def load_of(trials: list[Trial]) -> Load:
         cache_hit_ratio=ratio(
             sum(r.resolver.cache_hits for r in rounds), sum(r.resolver.finished for r in rounds)
         ),
+        miss_latency_ms=misses,
         nxdomain_share=ratio(sum(r.nxdomain for r in rounds), queries),
         validations_per_query=ratio(verified, queries),
         tcp_connections=ratio(sum(r.resolver.tcp_connections for r in rounds), len(rounds)),

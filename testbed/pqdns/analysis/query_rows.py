@@ -7,7 +7,7 @@ import polars as pl
 from pqdns.runs.records import Record
 from pqdns.scenario.units import MILLISECOND
 
-Pick = Literal["median", "slowest", "fastest", "failed"]
+Pick = Literal["median", "miss", "slowest", "fastest", "failed"]
 Order = Literal["sent", "slowest", "fastest", "bytes"]
 Outcome = Literal["all", "answered", "failed"]
 
@@ -67,11 +67,17 @@ def page(
 
 
 def pick(queries: pl.DataFrame, which: Pick) -> tuple[int, int] | None:
-    """A round and a query. All but `failed` are among the answered ones, as the figures are."""
+    """A round and a query. All but `failed` are among the answered ones, as the figures are.
+
+    `miss` is the median of those that asked a server.
+    """
     rows = queries.filter(answered=which != "failed")
+    if which == "miss":
+        rows = rows.filter(pl.col("exchanges") > 0)
     if rows.is_empty():
         return None
     if which != "failed":
         rows = rows.sort("latencyMs", maintain_order=True)
-    at = {"median": (len(rows) - 1) // 2, "slowest": len(rows) - 1}.get(which, 0)
+    middle = (len(rows) - 1) // 2
+    at = {"median": middle, "miss": middle, "slowest": len(rows) - 1}.get(which, 0)
     return rows["round"][at], rows["query"][at]

@@ -1,6 +1,7 @@
 """A run's figures: the result JSON, and the source of every table and plot."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from statistics import median
 from typing import Any
@@ -8,14 +9,17 @@ from typing import Any
 import polars as pl
 from pydantic import Field
 
-from pqdns.analysis import notes, usage
-from pqdns.analysis.distribution import outcomes, stand_for_answers
+from pqdns.analysis import latency, notes, usage
+from pqdns.analysis.distribution import stand_for_answers
+from pqdns.analysis.latency import Latency, Time
 from pqdns.analysis.load import Load, load_of, ratio, replays
-from pqdns.analysis.statistics import Interval, median_interval, percentile
+from pqdns.analysis.misses import with_misses
+from pqdns.analysis.statistics import Interval, rounded
 from pqdns.runs.reader import Run
 from pqdns.runs.records import (
     BY_SEVERITY,
     CellEntry,
+    FailedBy,
     Figures,
     PublishedFigures,
     Record,
@@ -26,19 +30,14 @@ from pqdns.runs.records import (
 )
 
 
-class Latency(Record):
-    mean: float | None = None
-    p50: float | None = None
-    p95: float | None = None
-    p99: float | None = None
-    ci95: Interval | None = None
-
-
 class Upstream(Record):
     bytes_per_query: float | None = None
     packets_per_query: float | None = None
     round_trips: float | None = None
+    #: Of the exchanges with the servers, those that used TCP for any reason.
     tcp_share: float | None = None
+    #: Of the exchanges, those that left the cell's transport for ordinary TCP.
+    fallback_share: float | None = None
 
 
 class Published(PublishedFigures):
@@ -56,11 +55,17 @@ class CellResult(Record):
     #: Unknown with DNS Shotgun.
     validated: int | None
     failed: int
+    #: These add up to `failed`. Null if a round was stored without its causes.
+    failed_by: FailedBy | None = None
+    #: By node: the packets that its programs dropped because they were overloaded.
+    drops: dict[str, int] = Field(default_factory=dict)
     latency_ms: Latency = Latency()
     upstream: Upstream = Upstream()
     #: The finished rounds, and the median of each in which anything was answered.
     rounds: int
     round_medians_ms: list[float] = Field(default_factory=list)
+    #: Each figure of time, in each round that has enough answers for it.
+    round_times_ms: dict[Time, list[float]] = Field(default_factory=dict)
     #: Whether the plan expects AD.
     secure: bool
     #: The algorithms that verified a signature, anywhere in the chain and in each zone.
@@ -75,10 +80,28 @@ class CellResult(Record):
     cpu_wait_ms: float | None = None
     #: By node, with its sidecar. `sld` and `tld` sum all the servers of that level.
     cpu_ms_per_query: dict[str, float] = Field(default_factory=dict)
+    #: Its 95% interval, which needs two rounds.
+    cpu_ms_per_query_ci95: dict[str, Interval] = Field(default_factory=dict)
     peak_resident_bytes: dict[str, int] = Field(default_factory=dict)
     load: Load | None = None
     notes: list[str]
     published: Published | None = None
+
+    @property
+    def miss_latency_ms(self) -> Latency:
+        """Every query of the probe's is a miss."""
+        return self.load.miss_latency_ms if self.load else self.latency_ms
+
+    def ms(self, time: Time) -> float | None:
+        every, misses = self.latency_ms, self.miss_latency_ms
+        return {
+            "p50": every.p50,
+            "mean": every.mean,
+            "p95": every.p95,
+            "p99": every.p99,
+            "missP50": misses.p50,
+            "missP95": misses.p95,
+        }[time]
 
 
 class Result(Record):
@@ -116,15 +139,14 @@ def result_of(run: Run) -> Result:
 
 
 def _cell_result(run: Run, cell: CellEntry) -> CellResult:
-    trials, queries = run.trials[cell.id], outcomes(run, cell.id)
+    trials, queries = run.trials[cell.id], with_misses(run, cell.id)
     worst = max(trials, key=lambda trial: BY_SEVERITY.index(trial.status))
     answered, replayed = queries.filter("answered"), replays(trials)
     by_shotgun = cell.resolved["workload"]["kind"] == "shotgun"
     # Its times cover every reply, whatever the RCODE.
     good = sum(r.answered for r in replayed) if by_shotgun else len(answered)
-    drops: Counter[str] = Counter()
-    for trial in trials:
-        drops.update(trial.network.get("middlebox", {}))
+    blocked = _summed(trial.network.get("middlebox", {}) for trial in trials)
+    rules = cell.resolved["middlebox"]["drop"]
     by_zone = {
         level: sorted({name for trial in trials for name in trial.verified.get(level, ())})
         for level in cell.zones
@@ -138,25 +160,32 @@ def _cell_result(run: Run, cell: CellEntry) -> CellResult:
         answered=good,
         validated=None if by_shotgun else len(answered.filter("validated")),
         failed=len(queries) - good,
+        failed_by=_failed_by(trials, len(queries) - good),
+        drops={node: n for node, n in _summed(trial.drops for trial in trials).items() if n},
         rounds=len(trials),
         secure=cell.secure,
         verified=sorted({name for used in by_zone.values() for name in used}),
         verified_by_zone=by_zone,
         modelled=cell.modelled,
         answer_bytes=worst.answer_bytes,
-        middlebox_drops={r: n for r, n in drops.items() if r in cell.resolved["middlebox"]["drop"]},
+        middlebox_drops={rule: count for rule, count in blocked.items() if rule in rules},
         notes=notes.about_zones(cell, by_zone),
     )
     # A figure from a cell that failed a self-check would look as good as any other.
     if result.status == "ok":
+        misses = Latency()
         if timed := stand_for_answers(queries, trials):
-            result.round_medians_ms = _round_medians(answered)
-            result.latency_ms = _latency(answered["latencyMs"], result.round_medians_ms)
+            result.round_times_ms = by_round = latency.by_round(answered)
+            result.round_medians_ms = by_round["p50"]
+            result.latency_ms = latency.latency(answered["latencyMs"], by_round["p50"])
+            misses = latency.latency(latency.samples(answered, "missP50"), by_round["missP50"])
         result.upstream = _of_replays(replayed) if replayed else _upstream(queries, trials)
-        result.load = load_of(trials) if replayed else None
+        result.upstream.fallback_share = _fallback_share(trials)
+        result.load = load_of(trials, misses) if replayed else None
         waits = [trial.cpu_wait_ms for trial in trials if trial.cpu_wait_ms is not None]
-        result.cpu_wait_ms = _rounded(sum(waits) / len(queries)) if waits else None
+        result.cpu_wait_ms = rounded(sum(waits) / len(queries)) if waits else None
         result.cpu_ms_per_query = usage.cpu_ms_per_query(trials, len(queries))
+        result.cpu_ms_per_query_ci95 = usage.cpu_intervals(trials, queries)
         result.peak_resident_bytes = usage.peak_resident_bytes(trials)
         result.notes += notes.about_queries(trials)
         result.notes += notes.about_traffic(cell, trials, result.load) if result.load else []
@@ -168,20 +197,30 @@ def _cell_result(run: Run, cell: CellEntry) -> CellResult:
     return result
 
 
-def _rounded(value: Any) -> float | None:
-    return None if value is None else round(float(value), 4)
+def _summed(rounds: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for counts in rounds:
+        total.update(counts)
+    return dict(total)
 
 
-def _round_medians(answered: pl.DataFrame) -> list[float]:
-    medians = answered.group_by("round").agg(pl.col("latencyMs").median().round(4))
-    return medians.sort("round")["latencyMs"].to_list()
+def _failed_by(trials: list[Trial], failed: int) -> FailedBy | None:
+    causes = _summed(dict(trial.failed_by) for trial in trials if trial.failed_by)
+    return FailedBy(**causes) if sum(causes.values()) == failed else None
 
 
-def _latency(samples: pl.Series, by_round: list[float]) -> Latency:
-    p50, p95, p99 = (_rounded(percentile(samples, share)) for share in (0.5, 0.95, 0.99))
-    interval = None if p50 is None else median_interval(p50, by_round)
-    ci95 = interval and (round(interval[0], 4), round(interval[1], 4))
-    return Latency(mean=_rounded(samples.mean()), p50=p50, p95=p95, p99=p99, ci95=ci95)
+def fallbacks(trials: list[Trial]) -> tuple[int, int] | None:
+    """The exchanges that fell back to TCP, and all of them, if every round has its count."""
+    counted = [trial.fallbacks for trial in trials if trial.fallbacks]
+    if len(counted) < len(trials):
+        return None
+    return sum(own.fell_back for own in counted), sum(own.exchanges for own in counted)
+
+
+def _fallback_share(trials: list[Trial]) -> float | None:
+    fell_back, exchanges = fallbacks(trials) or (0, 0)
+    # Not rounded, which would turn a few into none.
+    return fell_back / exchanges if exchanges else None
 
 
 def _upstream(queries: pl.DataFrame, trials: list[Trial]) -> Upstream:
@@ -189,10 +228,10 @@ def _upstream(queries: pl.DataFrame, trials: list[Trial]) -> Upstream:
     trips = median(counted_apart) if counted_apart else queries["roundTrips"].median()
     exchanges = int(queries["exchanges"].sum())
     return Upstream(
-        bytes_per_query=_rounded(queries["upstreamBytes"].mean()),
-        packets_per_query=_rounded(queries["upstreamPackets"].mean()),
-        round_trips=_rounded(trips),
-        tcp_share=_rounded(int(queries["tcpExchanges"].sum()) / exchanges) if exchanges else None,
+        bytes_per_query=rounded(queries["upstreamBytes"].mean()),
+        packets_per_query=rounded(queries["upstreamPackets"].mean()),
+        round_trips=rounded(trips),
+        tcp_share=rounded(int(queries["tcpExchanges"].sum()) / exchanges) if exchanges else None,
     )
 
 
@@ -208,7 +247,7 @@ def _of_replays(rounds: list[Replay]) -> Upstream:
 
 def _beside(theirs: PublishedFigures, ours: CellResult) -> Published:
     def less(our: float | None, their: float | None) -> float | None:
-        return None if our is None or their is None else _rounded(our - their)
+        return None if our is None or their is None else rounded(our - their)
 
     difference = Figures(
         mean_ms=less(ours.latency_ms.mean, theirs.mean_ms),

@@ -3,11 +3,16 @@
 import math
 from collections.abc import Sequence
 from statistics import variance
+from typing import Any
 
 import polars as pl
 from scipy.special import stdtrit
 
 Interval = tuple[float, float]
+
+
+def rounded(value: Any) -> float | None:
+    return None if value is None else round(float(value), 4)
 
 
 def percentile(samples: pl.Series, share: float) -> float | None:
@@ -18,7 +23,7 @@ def percentile(samples: pl.Series, share: float) -> float | None:
 
 
 def median_interval(median: float, by_round: Sequence[float]) -> Interval | None:
-    """95%, by Student's t on the rounds' medians.
+    """95%, by Student's t on the rounds' own figures.
 
     Queries in one round share their processes and their moment, so it is the rounds that are
     independent samples.
@@ -32,7 +37,7 @@ def median_interval(median: float, by_round: Sequence[float]) -> Interval | None
 def difference_interval(
     difference: float, one: Sequence[float], other: Sequence[float]
 ) -> Interval | None:
-    """95%, by Welch's t on the two cells' medians by round."""
+    """95%, by Welch's t on the two cells' figures by round."""
     if min(len(one), len(other)) < 2:
         return None
     a, b = _squared_error(one), _squared_error(other)

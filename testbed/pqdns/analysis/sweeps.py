@@ -6,19 +6,16 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import Any, Literal, Protocol, get_args
 
-from pqdns.analysis.distribution import outcomes
 from pqdns.analysis.result import CellResult, Result
-from pqdns.analysis.statistics import difference_interval, percentile
-from pqdns.runs.reader import Run
+from pqdns.analysis.statistics import difference_interval
 from pqdns.runs.records import Record
 from pqdns.scenario import units
 
-Measure = Literal["p50", "mean", "p95", "p99"]
+Measure = Literal["p50", "mean", "p95", "p99", "missP50"]
 
 #: Every pair of lines is compared, so past this many in a panel none is.
 MAX_COMPARED_LINES = 16
 
-_SHARES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 _QUANTITIES: list[tuple[Callable[[str], float], str]] = [
     (float, ""),
     (lambda text: 100 * units.parse_percentage(text), "%"),
@@ -109,38 +106,15 @@ def numeric_axes(cells: list[CellResult], least: int = 2) -> list[NumericAxis]:
     return sorted(usable, key=lambda axis: -len(axis.sizes))
 
 
-def sweeps(run: Run, result: Result) -> list[Sweep]:
-    rounds = _Rounds(run)
+def sweeps(result: Result) -> list[Sweep]:
     found = []
     for axis in numeric_axes(result.cells):
         names = [name for name in axes(result.cells) if name != axis.name]
         series = series_axis(names)
         others = [name for name in names if name != series]
-        panels = [
-            _panel(cells, axis, series, others, rounds) for cells in _grouped(result.cells, others)
-        ]
+        panels = [_panel(cells, axis, series, others) for cells in _grouped(result.cells, others)]
         found.append(Sweep(axis=axis.name, unit=axis.unit, series=series, panels=panels))
     return found
-
-
-class _Rounds:
-    """Each round's own figure. A cell's rows are read only if it is beside a crossover."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._known: dict[str, dict[Measure, list[float]]] = {}
-
-    def of(self, cell: CellResult, measure: Measure) -> list[float]:
-        if measure == "p50":
-            return cell.round_medians_ms
-        if cell.id not in self._known:
-            answered = outcomes(self._run, cell.id).filter("answered")
-            times = [rows["latencyMs"] for rows in answered.partition_by("round")]
-            self._known[cell.id] = {"mean": [float(t.sum()) / len(t) for t in times]}
-            for tail in ("p95", "p99"):
-                figures = (percentile(t, _SHARES[tail]) for t in times)
-                self._known[cell.id][tail] = [f for f in figures if f is not None]
-        return self._known[cell.id][measure]
 
 
 def _grouped(cells: list[CellResult], names: list[str]) -> list[list[CellResult]]:
@@ -151,14 +125,12 @@ def _grouped(cells: list[CellResult], names: list[str]) -> list[list[CellResult]
 
 
 def _panel(
-    cells: list[CellResult],
-    axis: NumericAxis,
-    series: str | None,
-    others: list[str],
-    rounds: _Rounds,
+    cells: list[CellResult], axis: NumericAxis, series: str | None, others: list[str]
 ) -> SweepPanel:
     lines = [sorted(own, key=axis.of) for own in _grouped(cells, [series] if series else [])]
     pairs = combinations(lines, 2) if len(lines) <= MAX_COMPARED_LINES else ()
+    # For the probe, the misses' median is the median.
+    measures = [m for m in get_args(Measure) if m != "missP50" or any(c.load for c in cells)]
     return SweepPanel(
         settings={name: cells[0].settings.get(name) for name in others},
         lines=[
@@ -171,8 +143,8 @@ def _panel(
         crossovers=[
             crossover
             for one, other in pairs
-            for measure in get_args(Measure)
-            for crossover in _crossovers(one, other, axis, series or "", measure, rounds)
+            for measure in measures
+            for crossover in _crossovers(one, other, axis, series or "", measure)
         ],
     )
 
@@ -183,13 +155,13 @@ def _crossovers(
     axis: NumericAxis,
     series: str,
     measure: Measure,
-    rounds: _Rounds,
 ) -> Iterator[Crossover]:
     def ms(cell: CellResult) -> Any:
-        return getattr(cell.latency_ms, measure)
+        return cell.ms(measure)
 
     def differs(a: CellResult, b: CellResult) -> bool | None:
-        interval = difference_interval(ms(a) - ms(b), rounds.of(a, measure), rounds.of(b, measure))
+        by_round = a.round_times_ms[measure], b.round_times_ms[measure]
+        interval = difference_interval(ms(a) - ms(b), *by_round)
         return None if interval is None else not interval[0] <= 0 <= interval[1]
 
     theirs = {axis.of(cell): cell for cell in other if ms(cell) is not None}

@@ -11,7 +11,7 @@ from pqdns.runs.records import Record, Replay
 from pqdns.scenario.network import role
 from pqdns.scenario.units import SECOND
 
-MAX_INTERVALS = 120
+MIN_INTERVALS, MAX_INTERVALS = 4, 120
 
 Values = npt.NDArray[np.float64]
 #: A value for each interval, or null where it is unknown.
@@ -45,9 +45,8 @@ def timeline(run: Run, cell: str, number: int) -> Timeline | None:
         for name in ("queries", "exchanges", "timeline", "resources")
     )
     replay = trial.replay
-    width = max(math.ceil(replay.seconds / MAX_INTERVALS), min(1, max(replay.seconds, 0.1) / 4))
-    # Whole intervals only: a last one that is half empty would look like a fall in the rate.
-    edges = width * np.arange(max(int(replay.seconds / width + 0.02), 1) + 1, dtype=float)
+    edges = _edges(replay)
+    width = float(edges[1])
 
     def seconds(times: pl.Series) -> Values:
         return np.asarray((times - replay.start_ns) / SECOND, dtype=float)
@@ -58,15 +57,20 @@ def timeline(run: Run, cell: str, number: int) -> Timeline | None:
     def at(samples: pl.DataFrame, column: str, times: Values) -> Values:
         return np.asarray(np.interp(times, seconds(samples["timeNs"]), samples[column].to_numpy()))
 
-    def grown(samples: pl.DataFrame, column: str) -> Values:
-        return np.diff(at(samples, column, edges))
-
     if replay.engine == "shotgun":
         sent, answered = (_of_periods(replay, field, edges) for field in ("queries", "answered"))
+        ended = edges[-1]
     else:
-        good = queries.filter("answered")
-        sent = counted(seconds(queries["startNs"]))
-        answered = counted(seconds(good["startNs"]) + good["latencyMs"].to_numpy() / 1000)
+        starts = seconds(queries["startNs"])
+        replies = starts + queries["latencyMs"].to_numpy() / 1000
+        sent, answered = counted(starts), counted(replies[queries["answered"].to_numpy()])
+        ended = np.nanmax(replies, initial=edges[-1])
+
+    def grown(samples: pl.DataFrame, column: str) -> Values:
+        # The first and last samples take in idle time, which would dilute the rates beside them.
+        times = seconds(samples["timeNs"]).clip(0, ended)
+        return np.asarray(np.diff(np.interp(edges, times, samples[column].to_numpy())))
+
     began = seconds(exchanges["startNs"])
     over_tcp = exchanges["protocol"].str.contains("tcp").to_numpy()
     middles = edges[:-1] + width / 2
@@ -77,7 +81,7 @@ def timeline(run: Run, cell: str, number: int) -> Timeline | None:
         cpu[name] = cpu.get(name, 0) + grown(own, "cpuNs") / (SECOND * width)
         memory[name] = memory.get(name, 0) + at(own, "residentBytes", middles)
     return Timeline(
-        seconds=middles.round(3).tolist(),
+        seconds=middles.round(4).tolist(),
         queries_per_second=_series(sent / width),
         answers_per_second=_series(answered / width),
         cache_hit_ratio=_ratio(grown(counters, "cacheHits"), grown(counters, "finished")),
@@ -88,6 +92,14 @@ def timeline(run: Run, cell: str, number: int) -> Timeline | None:
         cpu_cores={name: _series(values) for name, values in cpu.items()},
         resident_bytes={name: _series(values.round()) for name, values in memory.items()},
     )
+
+
+def _edges(replay: Replay) -> Values:
+    """Equal intervals of about a second that cover the sending exactly, so that none is partial."""
+    # `seconds` ends as the last query leaves, and so lacks that query's own share of the time.
+    span = replay.seconds * replay.queries / max(replay.queries - 1, 1) or 1.0
+    count = min(max(round(span), MIN_INTERVALS), MAX_INTERVALS, max(replay.queries, 1))
+    return np.linspace(0, span, count + 1, dtype=float)
 
 
 def _of_periods(replay: Replay, field: str, edges: Values) -> Values:

@@ -4,6 +4,7 @@ from collections import Counter
 
 import polars as pl
 
+from pqdns.analysis.statistics import Interval, median_interval
 from pqdns.runs.records import Trial, Usage
 from pqdns.scenario.network import role
 from pqdns.scenario.units import MILLISECOND
@@ -31,6 +32,17 @@ def cpu_ms_per_query(trials: list[Trial], queries: int) -> dict[str, float]:
         for node, used in trial.usage.items():
             total[role(node)] += used.cpu_ns
     return {name: round(ns / MILLISECOND / queries, 4) for name, ns in total.items() if queries}
+
+
+def cpu_intervals(trials: list[Trial], queries: pl.DataFrame) -> dict[str, Interval]:
+    """Of `cpu_ms_per_query`: 95%, across rounds."""
+    counts = dict(queries["round"].value_counts().rows())
+    rounds = [cpu_ms_per_query([trial], counts.get(trial.round, 0)) for trial in trials]
+    return {
+        node: (round(interval[0], 4), round(interval[1], 4))
+        for node, ms in cpu_ms_per_query(trials, len(queries)).items()
+        if (interval := median_interval(ms, [own[node] for own in rounds if node in own]))
+    }
 
 
 def peak_resident_bytes(trials: list[Trial]) -> dict[str, int]:

@@ -17,7 +17,7 @@ def swept(folder, arrf, rounds=3, noise=0.002, **last):
             settings = {"network.loss": loss, "transport": transport}
             cells[f"{transport}-{n}"] = Figures(settings=settings, noise=noise, **own)
     run = made_up(folder, cells, rounds)
-    [sweep] = sweeps(run, result_of(run))
+    [sweep] = sweeps(result_of(run))
     [panel] = sweep.panels
     assert (sweep.axis, sweep.unit, sweep.series) == ("network.loss", "%", "transport")
     assert [point.x for point in panel.lines[0].points] == [0, 2, 10]

@@ -58,7 +58,7 @@ def test_crossovers_are_sought_among_16_lines(tmp_path, past):
         for loss, ms in [(0, 50), (1, 70)]
     }
     run = made_up(tmp_path, cells, rounds=1)
-    [panel] = sweeps(run, result_of(run))[0].panels
+    [panel] = sweeps(result_of(run))[0].panels
     assert len(panel.lines) == 16 + past
     assert sum(crossover.measure == "p50" for crossover in panel.crossovers) == (0 if past else 15)
 
