@@ -709,6 +709,10 @@ spec:
                     nullable: true
                     description: "`primed`: keys, delegations and cookies are known (for traffic, the TLDs'). `cold`: none. One of: primed, cold."
                     x-kubernetes-preserve-unknown-fields: true
+                  zone:
+                    nullable: true
+                    description: "Whose server the probe asks, if not the SLD's. With `qtype: DS`, about its delegations. One of: root, tld, sld."
+                    x-kubernetes-preserve-unknown-fields: true
                   names:
                     nullable: true
                     description: "Which kind of answer the probe's names get. One of: existing, nxdomain, nodata, wildcard."

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import count, islice
 
 from pqdns.errors import BadInput
-from pqdns.plan.hierarchy import Hierarchy
+from pqdns.plan.hierarchy import CHILD, Hierarchy
 from pqdns.scenario.settings import Settings
-from pqdns.scenario.zones import Key
+from pqdns.scenario.zones import Key, Level
 from pqdns.zones import names
 from pqdns.zones.outline import Outline
 
@@ -26,23 +26,45 @@ class Question:
     rcode: str = "NOERROR"
     #: The cached RRsets from which the resolver could answer it.
     evict: tuple[RRset, ...] = ()
+    #: Whose server answers it, if the probe asks it.
+    level: Level = "sld"
+    #: An NSEC3 record with opt-out denies it, so even a secure zone's answer has no AD.
+    opted_out: bool = False
 
 
 def questions(settings: Settings, hierarchy: Hierarchy) -> list[Question]:
     workload, qtype = settings.workload, settings.workload.qtype
-    zone = _as_signed(hierarchy.zones["sld"], settings.keyset("sld"))
     if workload.replays:
-        return [Question(zone.origin, "SOA", evict=((zone.origin, "SOA"),))]
+        origin = hierarchy.zones["sld"].origin
+        return [Question(origin, "SOA", evict=((origin, "SOA"),))]
+    level = workload.zone or "sld"
+    zone = _as_signed(hierarchy.zones[level], settings.keyset(level))
     choose = {
         "existing": _existing,
         "nodata": _nodata,
         "nxdomain": _nxdomain,
         "wildcard": _wildcard,
     }[workload.names]
+    if workload.zone and qtype == "DS":
+        choose = {"existing": _signed_children, "nodata": _unsigned_children}.get(
+            workload.names, choose
+        )
     # Evicting a name server's address would undo the priming.
     kept = {(name, t) for lv in hierarchy.servers.values() for name in lv for t in ("A", "AAAA")}
-    usable = (question for question in choose(zone, qtype) if kept.isdisjoint(question.evict))
+    below = hierarchy.zones[CHILD[level]].origin if level in CHILD else None
+    usable = (
+        # A DS record lives in the parent zone.
+        replace(question, level="tld" if question.evict == ((zone.origin, "DS"),) else level)
+        for question in choose(zone, qtype)
+        if kept.isdisjoint(question.evict) and not (below and names.is_within(question.name, below))
+    )
     found = list(islice(usable, workload.queries))
+    if not found and choose in (_signed_children, _unsigned_children):
+        having = "with" if choose is _signed_children else "without"
+        raise BadInput(
+            f"workload: {zone.origin} has no delegation {having} a DS record, "
+            f"so no `{workload.names}` answers for type DS"
+        )
     if not found:
         types = sorted({t for o in zone.owners.values() if o.authoritative for t in o.types})
         raise BadInput(
@@ -50,6 +72,24 @@ def questions(settings: Settings, hierarchy: Hierarchy) -> list[Question]:
             f"for type {qtype}; its types are {', '.join(types)}"
         )
     return found
+
+
+def delegations(zone: Outline) -> Iterator[str]:
+    for name, owner in zone.owners.items():
+        if owner.name_servers and name != zone.origin and not zone.cut_above(names.parent(name)):
+            yield name
+
+
+def _signed_children(zone: Outline, qtype: str) -> Iterator[Question]:
+    for name in delegations(zone):
+        if qtype in zone.owners[name].types:
+            yield Question(name, qtype, evict=((name, qtype),))
+
+
+def _unsigned_children(zone: Outline, qtype: str) -> Iterator[Question]:
+    for name in delegations(zone):
+        if qtype not in zone.owners[name].types:
+            yield _denied(zone, name, qtype, "NOERROR")
 
 
 def _as_signed(zone: Outline, keyset: list[Key]) -> Outline:

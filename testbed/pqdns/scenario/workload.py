@@ -10,11 +10,12 @@ from pqdns.errors import unknown
 from pqdns.scenario.base import NUMBER, WHOLE, Section, one_of
 from pqdns.scenario.inputs import Reference
 from pqdns.scenario.units import HOUR, MILLISECOND, SECOND, Duration, between
+from pqdns.scenario.zones import LEVELS, Level
 
 MAX_QUERIES = 100_000
 MAX_RATE = 1_000_000
 DEFAULT_TRAFFIC = "builtin:zipf"
-_PROBE_KEYS = {"queries", "names", "qtype", "interval"}
+_PROBE_KEYS = {"queries", "zone", "names", "qtype", "interval"}
 _SHARED_KEYS = {"kind", "cache", "timeout", "retries"}
 # Signatures and denial records cannot be evicted or asked for as ordinary data.
 _NOT_ASKED = {"RRSIG", "NSEC", "NSEC3", "TYPE0"}
@@ -76,6 +77,8 @@ class Workload(Section):
     """The probe's, in each round, up to 100,000."""
     cache: Annotated[str, one_of("cache state", ["primed", "cold"])] = "primed"
     """`primed`: keys, delegations and cookies are known (for traffic, the TLDs'). `cold`: none."""
+    zone: Annotated[Level, one_of("zone", LEVELS)] | None = None
+    """Whose server the probe asks, if not the SLD's. With `qtype: DS`, about its delegations."""
     names: Annotated[str, one_of("names", ["existing", "nxdomain", "nodata", "wildcard"])] = (
         "existing"
     )
