@@ -89,7 +89,7 @@ async def counts(testbed: Testbed) -> Counter[str]:
     counted = Counter(await resolver.sidecar.counters() if resolver.sidecar else {})
     counted["verifications"] = sum(tally.good for tally in resolver.validations().values())
     counted["served"] = int(served.get("server-operation[query]", 0))
-    counted["drops"] = readings.server_drops(await testbed.readings())
+    counted["drops"] = readings.drops(await testbed.readings())["sld"]
     return counted
 
 

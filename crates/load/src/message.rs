@@ -56,6 +56,10 @@ impl Query {
         self.0.header_mut().set_id(id);
     }
 
+    pub fn set_checking_disabled(&mut self, disabled: bool) {
+        self.0.header_mut().set_cd(disabled);
+    }
+
     /// With the length that goes before it over TCP.
     pub fn framed(&self) -> Vec<u8> {
         let length = self.as_slice().len() as u16;

@@ -28,6 +28,8 @@ struct Request {
     handshake: bool,
     #[serde(default)]
     dnssec_ok: bool,
+    #[serde(default)]
+    checking_disabled: bool,
     /// Chooses the message IDs.
     seed: Option<u64>,
 }
@@ -100,7 +102,9 @@ impl Request {
                     "{type:?} is no type: use a mnemonic such as AAAA, or TYPE and a number"
                 ))
             })?;
-            Ok(Query::new(ids.random(), &qname, qtype, self.dnssec_ok))
+            let mut query = Query::new(ids.random(), &qname, qtype, self.dnssec_ok);
+            query.set_checking_disabled(self.checking_disabled);
+            Ok(query)
         };
         self.queries.iter().enumerate().map(build).collect()
     }

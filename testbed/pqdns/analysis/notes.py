@@ -38,12 +38,12 @@ def about_queries(trials: list[Trial]) -> list[str]:
     notes = []
     if unprimed := sum(trial.unprimed for trial in trials):
         notes.append(f"{unprimed} of the primed queries fetched keys or delegations again")
+    # Release 0.1.0 stored rounds as `ok` with either of the next two.
     if errors := sum(own.get("socketErrors", 0) for t in trials for own in t.sidecars.values()):
         notes.append(
             f"the sidecars could not open a socket or send {errors:,} times; "
             "if ports ran out, raise zones.servers"
         )
-    # A server's sidecar evicts as a matter of course, and fails no query by it.
     if full := sum(t.sidecars.get("resolver", {}).get("evictions", 0) for t in trials):
         notes.append(
             f"the resolver's sidecar was full {full:,} times, which can fail queries; "
@@ -64,11 +64,6 @@ def about_traffic(cell: CellEntry, trials: list[Trial], load: Load) -> list[str]
         notes.append("the traffic was sent more than once, which adds cache hits")
     if any((replay.resolver.wait_share or 0) > BUSY_RESOLVER for replay in replays(trials)):
         notes.append(BUSY)
-    if drops := sum(trial.network.get("serverDrops", 0) for trial in trials):
-        notes.append(
-            f"the servers fell behind and dropped {drops:,} packets, which delays queries; "
-            "raise zones.servers"
-        )
     if load.ramp and load.ramp.highest_rate is None:
         notes.append("under 99% were answered even in the first step; lower workload.ramp.start")
     elif load.ramp and not load.ramp.saturated:

@@ -2,11 +2,9 @@
 
 import functools
 import os
-import signal
 import sys
 from collections.abc import Callable
-from types import FrameType
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -99,14 +97,7 @@ def _options(
     pass
 
 
-def _interrupt(_number: int, _frame: FrameType | None) -> NoReturn:
-    raise KeyboardInterrupt
-
-
 def main() -> None:
-    signal.signal(signal.SIGTERM, _interrupt)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, _interrupt)
     processes.descriptor_limit()
     # OpenBLAS's spinning threads would only compete with what is being measured.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -6,16 +6,16 @@ from statistics import median
 
 import polars as pl
 
-from pqdns.experiment import measured_checks
+from pqdns.experiment import failures, fallbacks, measured_checks, paths
 from pqdns.experiment.recording import Tables, recording
 from pqdns.experiment.tabulate import tabulate
 from pqdns.experiment.testbed import Testbed
 from pqdns.experiment.verdicts import Unsupported, require
 from pqdns.nodes.probe import Prepare, Reply
-from pqdns.nodes.resolver import LIMIT_SECONDS
+from pqdns.nodes.resolver import GIVING_UP, LIMIT_SECONDS
 from pqdns.plan.questions import Question
 from pqdns.runs.records import Check, Trial
-from pqdns.scenario.units import MILLISECOND, SECOND
+from pqdns.scenario.units import MILLISECOND
 from pqdns.scenario.zones import LEVELS
 
 #: Below this delay a reply can overtake a burst of requests, and round trips blur together.
@@ -41,16 +41,18 @@ async def must_resolve(
     [reply] = await testbed.ask([question], prepare)
     if reply.answered:
         return
-    # The resolver and the sidecar both give up a little before the limit.
-    if reply.latency_ns is None or reply.latency_ns >= 0.8 * LIMIT_SECONDS * SECOND:
+    servers = [link for peer, link in testbed.links().items() if peer != "client"]
+    too_long = reply.latency_ns is None or reply.latency_ns >= GIVING_UP
+    if too_long or any(link.bandwidth or paths.outlasts_first_timeout(link) for link in servers):
         # The links are to blame only if it works without them.
         await testbed.clear_links()
         await testbed.resolver.finish()
         await testbed.forget()
         if (await testbed.ask([question]))[0].answered:
+            limit = f"limit of {LIMIT_SECONDS} s" if too_long else "timeouts"
             raise Unsupported(
-                f"looking up {question.name} {question.type} takes longer than "
-                f"Knot Resolver's limit of {LIMIT_SECONDS} s"
+                f"with {paths.slowest(testbed.links())}, looking up {question.name} "
+                f"{question.type} takes longer than Knot Resolver's {limit}"
             )
     require(trial, Check(name="names resolve with no loss", passed=False, detail=str(reply)))
 
@@ -66,7 +68,7 @@ async def measure(
     async def settle() -> None:
         # A look-up that the client gave up on would run into the next, or answer it.
         if replies and (replies[-1].latency_ns is None or replies[-1].attempts > 1):
-            await testbed.resolver.finish()
+            await testbed.settle()
 
     async def prepare(question: Question) -> None:
         await settle()
@@ -97,6 +99,9 @@ async def measure(
         trial,
         *measured_checks.answers(plan, replies, tables["exchanges"], trial.validations),
         *measured_checks.network(links, trial.network),
+        *measured_checks.sidecars(trial),
+        await failures.check(testbed, trial, tables),
+        fallbacks.check(plan.settings, trial, tables),
     )
     if not countable and not plan.settings.middlebox.drop and not any(links[v].loss for v in asked):
         trial.round_trips = await _count_round_trips(testbed)

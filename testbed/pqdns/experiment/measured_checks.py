@@ -9,7 +9,7 @@ import polars as pl
 from pqdns.experiment.link_checks import delay_tolerance, plausible_loss
 from pqdns.nodes.probe import Reply
 from pqdns.plan.cell import Plan
-from pqdns.runs.records import Check, Validations
+from pqdns.runs.records import Check, Trial, Validations
 from pqdns.scenario.network import Link, Peer
 from pqdns.scenario.units import MILLISECOND
 
@@ -55,9 +55,29 @@ def answers(
     )
 
 
+def sidecars(trial: Trial) -> Iterator[Check]:
+    """A cell's few addresses and descriptors stand for many, so running out is its own fault."""
+    # A full one fails its oldest query. A server's evicts as a matter of course.
+    full = trial.sidecars.get("resolver", {}).get("evictions", 0)
+    advice = "; lower the rate, or raise the limit with `ulimit -n`" * bool(full)
+    yield Check(
+        name="the resolver's sidecar had room",
+        passed=not full,
+        detail=f"it was full {full:,} times{advice}",
+    )
+    errors = sum(counters.get("socketErrors", 0) for counters in trial.sidecars.values())
+    advice = "; lower the rate, or raise zones.servers" * bool(errors)
+    yield Check(
+        name="the sidecars had sockets",
+        passed=not errors,
+        detail=f"they could not open one or send {errors:,} times{advice}",
+    )
+
+
 def network(links: Mapping[Peer, Link], counters: Mapping[str, Any]) -> Iterator[Check]:
     """That the links stayed as set while the queries crossed them."""
     unintended = counters["kernelDrops"] + sum(link["overflow"] for link in counters["links"])
+    unintended += counters["clientDrops"]
     yield Check(
         name="no unintended loss",
         passed=unintended == 0,

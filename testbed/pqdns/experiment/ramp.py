@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-import polars as pl
-
 from pqdns.analysis import usage
 from pqdns.analysis.notes import BUSY_RESOLVER
 from pqdns.experiment import traffic, traffic_checks
@@ -19,6 +17,11 @@ from pqdns.scenario.workload import Ramp
 RESOLUTION = 1.1
 #: What a ramp counts for in a run's progress, and each of its steps.
 WORK, _STEP_WORK = 1000, 100
+#: The fields of a trial that a step fills in.
+_MEASURED = (
+    *("network", "validations", "sidecars", "cpu_wait_ms", "usage", "replay"),
+    *("drops", "failed_by", "fallbacks"),
+)
 
 
 def next_rate(ramp: Ramp, steps: Sequence[RampStep]) -> float | None:
@@ -41,27 +44,30 @@ async def measure(
     plan, ramp = testbed.plan, testbed.plan.settings.workload.ramp
     assert ramp is not None
     steps: list[RampStep] = []
-    best: tuple[Pass, pl.DataFrame] | None = None
+    best: tuple[Pass, list[Check]] | None = None
     while (rate := next_rate(ramp, steps)) is not None:
         if steps:
             await traffic.prime(testbed, trial)
         own = trial.model_copy(deep=True)
         done = await traffic.go_through(testbed, own, lambda _: None, rate, ramp.step)
-        steps.append(_step(testbed, rate, done))
+        checks = [*_fair(testbed, done)]
+        if best is None or _step(rate, done, checks).passed:
+            done.finish(plan, await testbed.placement.links.packets())
+            checks += await done.accounts(testbed)
+        steps.append(_step(rate, done, checks))
         if best is None or steps[-1].passed:
-            best = done, await testbed.placement.links.packets()
+            best = done, checks
         advance(_STEP_WORK)
     assert best is not None
-    done, packets = best
-    done.finish(plan, packets)
+    done, checks = best
     tables |= done.tables
-    for name in ("network", "validations", "sidecars", "cpu_wait_ms", "usage", "replay"):
+    for name in _MEASURED:
         setattr(trial, name, getattr(done.trial, name))
     assert trial.replay is not None
     trial.replay.steps = steps
     require(
         trial,
-        *_fair(testbed, done),
+        *checks,
         *traffic_checks.answers(traffic.forest_of(plan), tables["queries"], trial.validations),
     )
 
@@ -72,7 +78,7 @@ def _fair(testbed: Testbed, done: Pass) -> Iterator[Check]:
     yield traffic_checks.cache_had_room(done.counted)
     if enough_answered(done.answered, len(done.rows)):
         return
-    drops = done.trial.network["serverDrops"]
+    drops = sum(count for node, count in done.trial.drops.items() if node != "resolver")
     yield Check(
         name="the servers kept up", passed=not drops, detail=f"they dropped {drops} packets"
     )
@@ -84,12 +90,12 @@ def _fair(testbed: Testbed, done: Pass) -> Iterator[Check]:
         )
 
 
-def _step(testbed: Testbed, rate: float, done: Pass) -> RampStep:
+def _step(rate: float, done: Pass, checks: list[Check]) -> RampStep:
     hits, finished = done.counted.grown("cacheHits"), done.counted.grown("finished")
     return RampStep(
         rate=rate,
         queries=len(done.rows),
         answered=done.answered,
         cache_hit_ratio=round(hits / finished, 4) if finished else None,
-        spoilt=next((f"{c.name}: {c.detail}" for c in _fair(testbed, done) if not c.passed), None),
+        spoilt=next((f"{c.name}: {c.detail}" for c in checks if not c.passed), None),
     )

@@ -1,5 +1,6 @@
-"""Reads all of one node's counters, for the live metrics."""
+"""Reads all of one node's counters, for the live metrics and the self-checks."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -32,10 +33,9 @@ async def of_node(host: Host, daemon: Resolver | Server | None) -> Reading:
                 raise ProcessLookupError
             *_, cpu, _, memory = resources.sample(host.name, program, pid)
             reading["cpuNs"][program], reading["residentBytes"][program] = cpu, memory
-            if program in ("knotd", "kresd"):
-                reading["kernel"] = _kernel(Path(f"/proc/{pid}/net"))
         except OSError:
             raise Failure(f"the {host.name} node's {program} has ended") from None
+    reading["kernel"] = _kernel(host.net)
     if daemon and daemon.sidecar:
         reading["sidecar"] = dict(await daemon.sidecar.counters())
     if isinstance(daemon, Server):
@@ -50,13 +50,13 @@ async def of_node(host: Host, daemon: Resolver | Server | None) -> Reading:
     return reading
 
 
-def server_drops(readings: Mapping[str, Reading]) -> int:
-    servers = (reading["kernel"] for reading in readings.values() if "knotd" in reading)
-    return int(sum(kernel.get(name, 0) for kernel in servers for name in _REFUSED))
+def drops(readings: Mapping[str, Reading]) -> Counter[str]:
+    """By node, since it started."""
+    kernels = {node: reading["kernel"] for node, reading in readings.items()}
+    return Counter({n: int(sum(k.get(name, 0) for name in _REFUSED)) for n, k in kernels.items()})
 
 
 def _kernel(net: Path) -> dict[str, float]:
-    """The counters of that process's network namespace."""
     text = (net / "snmp").read_text() + (net / "netstat").read_text()
     lines = [line.split() for line in text.splitlines()]
     pairs = [

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
-from pqdns.experiment import measured_checks, traffic, traffic_checks
+from pqdns.experiment import failures, fallbacks, measured_checks, traffic, traffic_checks
 from pqdns.experiment.recording import Tables, recording
 from pqdns.experiment.tabulate_traffic import tabulate
 from pqdns.experiment.testbed import Testbed
@@ -72,8 +72,10 @@ async def measure(
         truncation_check(total.requests, packets),
         *measured_checks.network(testbed.links(), trial.network),
         traffic_checks.descriptors_sufficed(testbed.short_of_descriptors()),
-        traffic_checks.sidecar_had_room(trial),
+        *measured_checks.sidecars(trial),
         traffic_checks.cache_had_room(counted),
+        await failures.check(testbed, trial, tables),
+        fallbacks.check(plan.settings, trial, tables),
     )
 
 

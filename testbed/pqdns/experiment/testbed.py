@@ -1,6 +1,7 @@
 """One cell's running nodes."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,6 +23,8 @@ from pqdns.nodes.sidecar import Sidecar
 from pqdns.plan.cell import Plan
 from pqdns.plan.questions import Question
 from pqdns.scenario.network import Link, Middlebox, Peer
+from pqdns.scenario.units import SECOND
+from pqdns.scenario.zones import LEVELS
 
 
 @dataclass
@@ -65,6 +68,19 @@ class Testbed:
     async def forget(self) -> None:
         await self.resolver.reset()
         await together(sidecar.reset() for sidecar in self.sidecars().values())
+
+    async def drain(self, peers: Iterable[Peer] = LEVELS) -> None:
+        """Waits for the last packets of an exchange, such as the closing of its connection."""
+        longest = max(self.links()[peer].delay + self.links()[peer].jitter for peer in peers)
+        await asyncio.sleep(2.5 * longest / SECOND + 0.01)
+        while (await self.placement.links.counters())["inFlight"]:
+            await asyncio.sleep(longest / SECOND + 0.01)
+
+    async def settle(self) -> None:
+        """Waits for a query that the client gave up on: it may not have reached the resolver."""
+        await self.drain(["client"])
+        await self.resolver.finish()
+        await self.drain(["client"])
 
     async def make_miss(self, question: Question) -> None:
         if self.plan.settings.workload.cache == "cold":

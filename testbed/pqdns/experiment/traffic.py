@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from pqdns.analysis import flows, usage
-from pqdns.experiment import measured_checks, traffic_checks
+from pqdns.experiment import failures, fallbacks, measured_checks, traffic_checks
 from pqdns.experiment.measure import must_resolve
 from pqdns.experiment.recording import Tables, recording
 from pqdns.experiment.tabulate_traffic import tabulate
@@ -80,7 +80,14 @@ class Pass:
             replay.schedule_check(self.rows),
             *measured_checks.network(testbed.links(), self.trial.network),
             traffic_checks.descriptors_sufficed(self.short_of_descriptors),
-            traffic_checks.sidecar_had_room(self.trial),
+            *measured_checks.sidecars(self.trial),
+        ]
+
+    async def accounts(self, testbed: Testbed) -> list[Check]:
+        """That each failure and fallback has a cause. It needs the tables."""
+        return [
+            await failures.check(testbed, self.trial, self.tables),
+            fallbacks.check(testbed.plan.settings, self.trial, self.tables),
         ]
 
     def finish(self, plan: Plan, packets: pl.DataFrame) -> None:
@@ -159,4 +166,5 @@ async def measure(
         *done.load_checks(testbed),
         *traffic_checks.answers(forest_of(plan), tables["queries"], trial.validations),
         traffic_checks.cache_had_room(done.counted),
+        *await done.accounts(testbed),
     )

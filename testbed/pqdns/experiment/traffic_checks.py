@@ -6,7 +6,7 @@ import polars as pl
 
 from pqdns.nodes.resolver import Counted
 from pqdns.plan.forest import Forest
-from pqdns.runs.records import Check, Trial, Validations
+from pqdns.runs.records import Check, Validations
 
 #: Their answers are no whole, signed RRset.
 _UNVALIDATED_TYPES = ["ANY", "RRSIG"]
@@ -47,17 +47,6 @@ def cache_had_room(counted: Counted) -> Check:
         name="the cache had room",
         passed=counted.cache_overflows == 0,
         detail=f"it filled up {counted.cache_overflows} times",
-    )
-
-
-def sidecar_had_room(trial: Trial) -> Check:
-    """A full one fails its oldest query. A server's evicts as a matter of course."""
-    full = trial.sidecars.get("resolver", {}).get("evictions", 0)
-    advice = "; lower the rate, or raise the limit with `ulimit -n`" * bool(full)
-    return Check(
-        name="the resolver's sidecar had room",
-        passed=not full,
-        detail=f"it was full {full:,} times{advice}",
     )
 
 

@@ -51,7 +51,8 @@ def _of_any(node: str, reading: Reading) -> Iterator[tuple[Key, float]]:
         yield key("resident_bytes", node=node, program=program), size
     for event, count in sidecar_events(reading.get("sidecar", {})).items():
         yield key("sidecar_events_total", node=node, event=event), count
-    if kernel := reading.get("kernel"):
+    if "knotd" in reading or "kresd" in reading:
+        kernel = reading["kernel"]
         fragments = kernel["IpFragCreates"] + kernel.get("Ip6FragCreates", 0)
         yield key("ip_fragments_total", node=node), fragments
         # TurboDNS makes the kernel repeat each SYN-ACK, with nothing on the wire.

@@ -110,6 +110,11 @@ class Host:
         for program in self.programs:
             program.require_running()
 
+    @property
+    def net(self) -> Path:
+        """Where the kernel keeps the counters of its network namespace."""
+        return Path(f"/proc/{self.holder.pid if self.holder else 'self'}/net")
+
     def link(self, name: str, target: Path) -> str:
         """Gives a file a fixed relative name, so that no config holds an outside path."""
         (self.scratch / name).symlink_to(target)

@@ -19,12 +19,17 @@ from pqdns.nodes.routing import SIDECAR_MARK
 from pqdns.nodes.sidecar import Sidecar
 from pqdns.plan.cell import Plan
 from pqdns.plan.questions import RRset
+from pqdns.scenario.units import MILLISECOND, SECOND
 from pqdns.scenario.zones import LEVELS
 from pqdns.transports import MIN_EDNS_SIZE, TRANSPORTS
 from pqdns.zones.definitions import definitions
 
 #: Knot Resolver gives up on a request after this long. It is fixed at compile time.
 LIMIT_SECONDS = 10
+#: It and the sidecar both give up a little before that, so a failure this late is by the limit.
+GIVING_UP = int(0.8 * LIMIT_SECONDS * SECOND)
+#: Its timeout for a new server, and the least that it later allows above the usual round trip.
+FIRST_TIMEOUT, TIMER_MARGIN = 400 * MILLISECOND, 20 * MILLISECOND
 
 #: The columns of `runs.tables.TIMELINE` that kresd counts, in templates/counters.lua.
 COUNTED = (

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from pqdns import files
 from pqdns.errors import BadInput, describe, quoted
 from pqdns.runs import layout
-from pqdns.runs.records import FORMAT_VERSION, CellEntry, Manifest, Record, Trial
+from pqdns.runs.records import FORMAT_VERSION, CellEntry, Fallbacks, Manifest, Record, Trial
 from pqdns.runs.tables import REPLAY_TABLES, TABLES
 
 R = TypeVar("R", bound=Record)
@@ -103,7 +103,7 @@ def open_run(folder: Path) -> Run:
         for number in range(1, manifest.rounds + 1):
             file = layout.round_folder(folder, cell.id, number) / layout.TRIAL
             if manifest.state == "done" or file.exists():
-                trials[cell.id].append(_whole_trial(file, cell.id, number))
+                trials[cell.id].append(_completed(_whole_trial(file, cell.id, number), cell))
     return Run(folder, manifest, trials)
 
 
@@ -115,6 +115,15 @@ def _whole_trial(file: Path, cell: str, number: int) -> Trial:
     for name in _required(trial):
         if not (table := layout.table_file(file.parent, name)).is_file():
             raise Damaged(table, "missing")
+    return trial
+
+
+def _completed(trial: Trial, cell: CellEntry) -> Trial:
+    """Release 0.1.0 stored these two figures only among its counters."""
+    if trial.fallbacks is None and (counters := trial.sidecars.get("resolver")):
+        trial.fallbacks = Fallbacks.of_sidecar(cell.resolved.get("transport", ""), counters)
+    if isinstance(dropped := trial.network.get("serverDrops"), int) and dropped:
+        trial.drops = {"servers": dropped}
     return trial
 
 

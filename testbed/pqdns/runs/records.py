@@ -1,10 +1,12 @@
 """The JSON files of a run folder. A change that older files do not fit needs a new version."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+
+from pqdns.transports import TRANSPORTS
 
 FORMAT_VERSION = 1
 
@@ -122,6 +124,16 @@ class Fallbacks(Record):
     exchanges: int
     #: Those that left the cell's transport for an ordinary TCP connection.
     fell_back: int
+
+    @classmethod
+    def of(cls, transport: str, exchanges: int, over_tcp: int) -> Self:
+        """Where the servers need no sidecar, ordinary TCP is the transport itself."""
+        own_way = transport in TRANSPORTS and not TRANSPORTS[transport].server_sidecar
+        return cls(exchanges=exchanges, fell_back=0 if own_way else over_tcp)
+
+    @classmethod
+    def of_sidecar(cls, transport: str, counters: dict[str, int]) -> Self:
+        return cls.of(transport, counters.get("exchanges", 0), counters.get("tcpFallbacks", 0))
 
 
 class FailedBy(Record):

@@ -1,7 +1,9 @@
 """Finds the files that a command or a scenario names."""
 
+import hashlib
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -59,4 +61,14 @@ def stored_file(reference: str) -> Path:
         raise BadInput(f"{quoted(reference)} is not an ID that `pqdns upload FILE` printed")
     if not Path(store, name).is_file():
         raise BadInput(f"{reference} is not in the store; run: pqdns upload FILE")
-    return Path(store, name)
+    status = (file := Path(store, name)).stat()
+    if _digest(file, status.st_ino, status.st_ctime_ns) != name:
+        raise BadInput(f"{reference} has changed since it was stored; upload it again")
+    return file
+
+
+@lru_cache(maxsize=256)
+def _digest(file: Path, _inode: int, _changed: int) -> str:
+    """Kept, since the service checks a scenario at each keystroke."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

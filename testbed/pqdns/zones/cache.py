@@ -20,6 +20,7 @@ PERIOD = 30 * DAY
 VALIDITY = 3 * PERIOD
 #: A server's share of some traffic can take gigabytes, so it is kept only this long unused.
 FOLDER_LIFE = 2 * DAY
+_DIGEST = "sha256"
 
 
 def validity() -> Job:
@@ -27,7 +28,18 @@ def validity() -> Job:
     return {"inception": start - DAY, "expiration": start + VALIDITY}
 
 
+def _digest_of_one(result: Job, zone: Path | None) -> str:
+    return hashlib.sha256(json.dumps([result, zone and digest(zone)]).encode()).hexdigest()
+
+
+def _digest_of_many(folder: Path, count: int) -> bytes:
+    each = (digest(folder / f"{n}.zone") for n in range(count))
+    return hashlib.sha256("".join(each).encode()).hexdigest().encode()
+
+
 class ZoneCache:
+    """What no longer matches the digest that was kept with it is signed again."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._signer = digest(native.path(native.SIGNER))
@@ -67,14 +79,15 @@ class ZoneCache:
         folder = self._folder / f"pqdns-{self._key('sign-many', jobs)}"
         with self._lock:
             with suppress(OSError):
-                if len(os.listdir(folder)) == len(jobs):  # noqa: PTH208 (only a count)
+                if (folder / _DIGEST).read_bytes() == _digest_of_many(folder, len(jobs)):
                     os.utime(folder)
                     return folder
-                shutil.rmtree(folder)
+            shutil.rmtree(folder, ignore_errors=True)
             with files.drafts(self._folder) as drafts:
                 (draft := drafts / "zones").mkdir()
                 placed = [job | {"output": f"{draft}/{n}.zone"} for n, job in enumerate(jobs)]
                 signer.call("sign-many", {"jobs": placed}, on_progress)
+                (draft / _DIGEST).write_bytes(_digest_of_many(draft, len(jobs)))
                 # It fails if another process signed the same zones meanwhile.
                 with suppress(OSError):
                     draft.rename(folder)
@@ -91,11 +104,13 @@ class ZoneCache:
         with self._lock:
             with suppress(OSError, ValueError, KeyError, TypeError):
                 kept = json.loads(entry.read_text())
-                if not writes or kept["bytes"] == zone.stat().st_size:
+                if kept["sha256"] == _digest_of_one(kept["result"], zone if writes else None):
                     return kept["result"], zone
             with files.drafts(self._folder) as drafts:
                 output = {"output": str(drafts / "zone")} if writes else {}
                 result = signer.call(command, job | output, on_progress)
-                size = (drafts / "zone").replace(zone).stat().st_size if writes else None
-            files.write(entry, json.dumps({"result": result, "bytes": size}).encode())
+                sha256 = _digest_of_one(result, drafts / "zone" if writes else None)
+                if writes:
+                    (drafts / "zone").replace(zone)
+            files.write(entry, json.dumps({"result": result, "sha256": sha256}).encode())
             return result, zone

@@ -105,10 +105,12 @@ def test_what_cannot_work_is_unsupported_and_the_run_succeeds(tmp_path):
             "maxUdpSize": 256,
             "network.sld.delay": "150ms",
         },
+        "one slow link": {"network.sld.delay": "2s"},
         "bogus": {"zones.sld.keyset": mixed, "resolver.algorithms": "ed25519"},
     }
     outcome = run(tmp_path, algorithm="ed25519", workload=FEW, matrix={"case": cases})
-    for cell, cause in zip(outcome.cells, ["65,535 bytes", "10 s", "bogus"], strict=True):
+    causes = ["65,535 bytes", "10 s", "a delay of 2s on the sld link", "bogus"]
+    for cell, cause in zip(outcome.cells, causes, strict=True):
         assert (cell["status"], cell["latencyMs"]["p50"]) == ("unsupported", None), cell
         assert cause in cell["reason"]
 

@@ -8,7 +8,7 @@ from signal import SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM
 import pytest
 
 from faulting import FATES, PROBE, REPLAY, SHORT, SLOW_TO_SIGN, VICTIMS, matrix, until
-from harness import zone_file
+from harness import scenario_file, zone_file
 
 SCENARIOS = {"probe": PROBE, "replay": REPLAY}
 
@@ -92,6 +92,22 @@ def test_a_signer_that_is_killed_or_suspended_leaves_no_run_and_no_draft(site, f
     assert (ending.status, ending.result) == (1, {"error": f"pqdns-signer {FATES[fate]}"})
     assert site.new_runs() == []
     site.assert_unharmed()
+
+
+@pytest.mark.parametrize("number", [SIGINT, SIGTERM, SIGHUP], ids=lambda n: n.name)
+@pytest.mark.parametrize("module", ["typer", "numpy"])
+def test_an_interrupt_while_pqdns_is_still_loading_ends_it_cleanly(site, module, number):
+    (site.folder / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def hook(event, arguments):\n"
+        f"    if event == 'import' and arguments[0].startswith('{module}.'):\n"
+        f"        os.kill(os.getpid(), {number:d})\n"
+        "sys.addaudithook(hook)\n"
+    )
+    file = scenario_file(site.folder, **PROBE)
+    ending = site.ending(site.start("run", file, "--json", env={"PYTHONPATH": str(site.folder)}))
+    assert (ending.status, ending.result) == (1, {"error": "interrupted"})
+    assert ending.said == "pqdns: interrupted\n"
 
 
 @pytest.mark.faults

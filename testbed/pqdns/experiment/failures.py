@@ -1,0 +1,210 @@
+"""Gives each failed query its cause, from the packets, the nodes' counters and a second try."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import dns.rcode
+import dns.rdatatype
+import polars as pl
+
+from pqdns.analysis import flows
+from pqdns.analysis.notes import BUSY_RESOLVER
+from pqdns.experiment import paths
+from pqdns.experiment.recording import Tables
+from pqdns.experiment.testbed import Testbed
+from pqdns.nodes.resolver import GIVING_UP
+from pqdns.plan.questions import Question
+from pqdns.runs.records import Check, FailedBy, Trial
+from pqdns.scenario.settings import Settings
+from pqdns.scenario.units import MILLISECOND
+
+Cause = Literal["scenario", "overload", "testbed", "unexplained"]
+#: Why a question fails over clear links too.
+Lasting = Literal["unanswerable", "bogus", "silent"]
+
+#: A program with one thread is at its limit if it ran, or was ready to, this share of the time.
+SATURATED = 0.9
+#: How many of the questions that got an error are asked again.
+MAX_ASKED_AGAIN = 200
+
+_GOOD_REPLY = pl.col("dnsResponse") & pl.col("dnsRcode").is_in([0, 3])
+_FAILED = {
+    "query": pl.Int32,
+    "name": pl.String,
+    "qtype": pl.String,
+    "rcode": pl.String,
+    "error": pl.String,
+    "startNs": pl.Int64,
+    "endNs": pl.Int64,
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    cause: Cause
+    why: str
+    applies: pl.Expr
+
+
+async def check(testbed: Testbed, trial: Trial, tables: Tables) -> Check:
+    """Fills in `trial.failed_by`. It may empty the resolver's cache, so it comes last."""
+    settings = testbed.plan.settings
+    failed = failed_queries(settings, trial, tables)
+    lasting = await _ask_again(testbed, failed)
+    trial.failed_by, verdict = account(settings, trial, tables, failed, lasting)
+    return verdict
+
+
+def failed_queries(settings: Settings, trial: Trial, tables: Tables) -> pl.DataFrame:
+    if trial.replay and trial.replay.engine == "shotgun":
+        return _of_shotgun(trial.replay.queries - trial.replay.answered, tables["packets"])
+    waited = pl.col("attempts").cast(pl.Int64) * settings.workload.timeout
+    lasted = (pl.col("latencyMs") * MILLISECOND).cast(pl.Int64).fill_null(waited)
+    failed = tables["queries"].filter(~pl.col("answered"))
+    return failed.with_columns(endNs=pl.col("startNs") + lasted).select(list(_FAILED))
+
+
+def _of_shotgun(count: int, packets: pl.DataFrame) -> pl.DataFrame:
+    """It gives only totals. The errors are on the wire, and the rest timed out at some time."""
+    first, last = packets.select(a=pl.min("sentNs"), b=pl.max("sentNs")).row(0)
+    errors = packets.filter(pl.col("dnsResponse"), ~_GOOD_REPLY, dst="client").head(count)
+    rows: list[tuple[object, ...]] = []
+    for name, qtype, rcode, at in errors.select("qname", "qtype", "dnsRcode", "sentNs").rows():
+        asked = qtype and dns.rdatatype.to_text(qtype)
+        rows.append((None, name, asked, dns.rcode.to_text(rcode), None, first, at))
+    rows += [(None, None, None, None, "timeout", first, last)] * (count - len(rows))
+    return pl.DataFrame(rows, schema=_FAILED, orient="row")
+
+
+async def _ask_again(testbed: Testbed, failed: pl.DataFrame) -> dict[Question, Lasting]:
+    """What fails over clear links too, one query at a time, is not down to loss or load."""
+    errors = failed.drop_nulls(["rcode", "name", "qtype"]).select("name", "qtype")
+    questions = [Question(*row) for row in errors.unique(maintain_order=True).rows()]
+    lasting: dict[Question, Lasting] = {}
+    if not questions:
+        return lasting
+    await testbed.clear_links()
+    await testbed.resolver.finish()
+    await testbed.forget()
+    for question in questions[:MAX_ASKED_AGAIN]:
+        [reply] = await testbed.ask([question])
+        if reply.answered:
+            continue
+        if reply.latency_ns is None or reply.latency_ns >= GIVING_UP:
+            # One is enough to spoil the round, and each takes ten seconds.
+            return lasting | {question: "silent"}
+        await testbed.forget()
+        [unchecked] = [r async for r in testbed.replies([question], checkingDisabled=True)]
+        lasting[question] = "bogus" if unchecked.answered else "unanswerable"
+        await testbed.forget()
+    return lasting
+
+
+def account(
+    settings: Settings,
+    trial: Trial,
+    tables: Tables,
+    failed: pl.DataFrame,
+    lasting: Mapping[Question, Lasting],
+) -> tuple[FailedBy, Check]:
+    """A query counts under the first rule that applies to it."""
+    rules = [*_rules(settings, trial, tables, lasting)] if len(failed) else []
+    rules.append(Rule("unexplained", "nothing in the scenario explains that", pl.lit(True)))
+    first = pl.coalesce(pl.when(rule.applies).then(n) for n, rule in enumerate(rules))
+    judged = failed.with_columns(rule=first)
+    counts: Counter[str] = Counter()
+    for number, count in judged["rule"].value_counts().rows():
+        counts[rules[number].cause] += count
+    unsound = [n for n, rule in enumerate(rules) if rule.cause in ("testbed", "unexplained")]
+    wrong = judged.filter(pl.col("rule").is_in(unsound)).sort("rule", "startNs")
+    detail = f"{len(wrong):,} of {len(failed):,} failures are not down to the scenario or overload"
+    if len(wrong):
+        row = wrong.row(0, named=True)
+        asked = f"{row['name']} {row['qtype']}" if row["name"] else "a query"
+        detail += f"; {asked} gave {row['rcode'] or row['error']}, and {rules[row['rule']].why}"
+    name = "every query is accounted for"
+    return FailedBy(**counts), Check(name=name, passed=wrong.is_empty(), detail=detail)
+
+
+def _rules(
+    settings: Settings, trial: Trial, tables: Tables, lasting: Mapping[Question, Lasting]
+) -> Iterator[Rule]:
+    workload, packets = settings.workload, tables["packets"]
+    start, end, timed_out = pl.col("startNs"), pl.col("endNs"), pl.col("rcode").is_null()
+
+    def again(how: Lasting) -> pl.Expr:
+        found = [f"{q.name} {q.type}" for q, outcome in lasting.items() if outcome == how]
+        return (pl.col("name") + " " + pl.col("qtype")).is_in(found)
+
+    def of_client(*which: pl.Expr) -> pl.Expr:
+        own = packets.filter(~flows.UPSTREAM, *which)["query"]
+        # Neither DNS Shotgun's packets nor all that is sent over TCP can be matched to a query.
+        unmatched = len(own) > 0 and (workload.kind == "shotgun" or workload.protocol == "tcp")
+        return timed_out & (pl.col("query").is_in(own.drop_nulls().to_list()) | unmatched)
+
+    yield Rule("testbed", "the generator had no room for it", pl.col("error") == "overload")
+    full = trial.sidecars.get("resolver", {}).get("evictions")
+    if full or any(own.get("socketErrors") for own in trial.sidecars.values()):
+        yield Rule("testbed", "a sidecar ran out of sockets", pl.lit(True))
+    yield Rule("testbed", "its zones do not validate", again("bogus"))
+    yield Rule("unexplained", "it gets no answer over clear links either", again("silent"))
+    # The probe's questions are chosen to have answers. Traffic asks what it likes.
+    inherent: Cause = "scenario" if workload.replays else "unexplained"
+    yield Rule(inherent, "it fails over clear links too", again("unanswerable"))
+    if refused := sum(counts.failed for counts in trial.validations.values()):
+        why = f"the resolver refused {refused:,} signatures"
+        yield Rule("testbed", why, pl.col("rcode") == "SERVFAIL")
+    if trial.network["kernelDrops"] or any(link["overflow"] for link in trial.network["links"]):
+        yield Rule("testbed", "the links had no room for some packets", pl.lit(True))
+    if trial.network["clientDrops"]:
+        yield Rule("testbed", "the client's socket dropped replies", timed_out)
+    yield Rule("scenario", "it or its reply was lost", of_client(paths.DROPPED_AS_SET))
+
+    # One query at a time overloads nothing, however long it takes.
+    saturated, waited = saturation(tables["resources"]) if workload.replays else ([], 0.0)
+    load: Cause = "overload" if waited <= BUSY_RESOLVER else "testbed"
+    why = f"the resolver waited for a core {waited:.0%} of the time; stop other work, or ask less"
+    if saturated:
+        yield Rule(load, why, pl.any_horizontal((start <= b) & (end >= a) for a, b in saturated))
+    if trial.drops.get("resolver"):
+        yield Rule(load, why, timed_out & ~of_client(pl.col("dnsResponse")))
+    # A resolver remembers a server that failed it, so a loss explains later failures too.
+    if len(lost := packets.filter(flows.UPSTREAM, paths.DROPPED_AS_SET)):
+        yield Rule("scenario", "packets were lost", end >= lost["sentNs"].min())
+    if paths.slower_than_timer(settings, packets):
+        yield Rule("scenario", "a path is slower than the resolver's timer", pl.lit(True))
+    if trial.drops:
+        yield Rule(load if "resolver" in trial.drops else "overload", why, pl.lit(True))
+    if saturated:
+        yield Rule(load, why, end >= saturated[0][0])
+    yield Rule("scenario", "its answer came after the timeout", of_client(_GOOD_REPLY))
+    # A client that gives up closes its connection, so the late answer is never sent.
+    patient = workload.timeout * (workload.retries + 1) >= GIVING_UP
+    if not patient:
+        yield Rule("scenario", "its connection timed out", of_client(pl.col("protocol") == "tcp"))
+    delayed = any(settings.network.link(server).delay for server in settings.servers())
+    if delayed and not tables["exchanges"]["endMs"].has_nulls():
+        yield Rule("scenario", "its round trips took too long", end - start >= GIVING_UP)
+
+
+def saturation(samples: pl.DataFrame) -> tuple[list[tuple[int, int]], float]:
+    """The spans in which the resolver or its sidecar was at its limit, and the share of them in
+    which it had no core. With no such span, that share is of the whole time."""
+    grown = pl.col("timeNs", "cpuNs", "cpuWaitNs").diff().over("program")
+    steps = (
+        samples.filter(pl.col("program").is_in(["kresd", "sidecar"]), node="resolver")
+        .sort("timeNs")
+        .select(grown, until="timeNs")
+        .drop_nulls("timeNs")
+        .fill_null(0)
+    )
+    full = steps.filter(pl.col("cpuNs") + pl.col("cpuWaitNs") >= SATURATED * pl.col("timeNs"))
+    spans: list[tuple[int, int]] = []
+    for since, until in sorted((until - lasted, until) for lasted, _, _, until in full.rows()):
+        if spans and since <= spans[-1][1]:
+            since, until = spans[-1][0], max(until, spans.pop()[1])
+        spans.append((since, until))
+    waited, lasted = (full if spans else steps).select("cpuWaitNs", "timeNs").sum().row(0)
+    return spans, waited / lasted if lasted else 0.0

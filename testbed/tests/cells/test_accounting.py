@@ -1,0 +1,176 @@
+"""Every failed query and every fallback to TCP has a cause, or its cell is not `ok`."""
+
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from harness import plan_of, pqdns, run, zone_file
+from pqdns.backends.local.topology import place
+from pqdns.concurrency import run_interruptibly
+from pqdns.experiment.trial import Attempt
+from pqdns.plan.cell import Plan
+
+ONE_SERVER = {"servers": 1, "tldServers": 1}
+
+
+def attempted(plan, folder, before_measuring=None):
+    attempt = Attempt(plan, 1, 1)
+
+    async def go():
+        async with AsyncExitStack() as stack:
+            await attempt.start(place, folder / "cell", stack)
+            await attempt.prime()
+            assert attempt.trial.status == "ok", attempt.trial.reason
+            if before_measuring:
+                await before_measuring(attempt.testbed)
+            await attempt.measure(lambda _: None)
+
+    run_interruptibly(go())
+    return attempt.trial
+
+
+def causes(trial):
+    return trial.failed_by.model_dump(exclude_defaults=True)
+
+
+def test_a_replay_far_above_the_resolvers_capacity_accounts_for_every_query(tmp_path):
+    plan = plan_of(
+        tmp_path,
+        algorithm="ed25519",
+        modelled={"publicKeyBytes": 32, "signatureBytes": 64, "verifyTime": "5ms"},
+        zones=ONE_SERVER | {"sld": {"algorithm": "modelled"}},
+        workload={
+            "traffic": "builtin:zipf",
+            "generated": {"domains": 300, "exponent": 0, "rate": 3000, "duration": "1s"},
+            "timeout": "2s",
+        },
+    )
+    trial = attempted(plan, tmp_path)
+    failed = trial.replay.queries - trial.replay.answered
+    assert failed >= trial.drops["resolver"] > 0
+    # Whether the resolver had a core to itself depends on what else this machine is doing.
+    assert causes(trial) in ({"overload": failed}, {"testbed": failed})
+    assert trial.status == "invalid" or trial.failed_by.overload == failed
+
+
+def test_loss_on_the_clients_link_is_the_scenarios(tmp_path):
+    outcome = run(
+        tmp_path,
+        algorithm="ed25519",
+        network={"client": {"loss": "30%"}},
+        zones=ONE_SERVER,
+        matrix={
+            "workload": {
+                "probe": {"workload.queries": 12, "workload.timeout": "200ms"},
+                "replay": {
+                    "workload.kind": "replay",
+                    "workload.generated": {"domains": 5, "duration": "300ms"},
+                    "workload.timeout": "500ms",
+                },
+            }
+        },
+    )
+    for cell in outcome.cells:
+        assert cell["status"] == "ok"
+        assert causes(outcome.trial(cell)) == {"scenario": cell["failed"]}
+
+
+def test_a_question_that_the_zones_cannot_answer_is_the_scenarios(tmp_path):
+    records = ["@ NS ns", "ns A 192.0.2.1", "www A 192.0.2.2", "a CNAME b", "b CNAME a"]
+    zone = zone_file(tmp_path, "example.com.", *records)
+    (tmp_path / "names").write_text("www.example.com\na.example.com\n")
+    pqdns("import", tmp_path / "names", "-o", tmp_path / "traffic")
+    zones = ONE_SERVER | {"sld": {"file": zone}}
+    outcome = run(tmp_path, algorithm="ed25519", zones=zones, workload={"traffic": "traffic"})
+    [cell] = outcome.cells
+    assert (cell["status"], cell["answered"]) == ("ok", 1)
+    assert causes(outcome.trial(cell)) == {"scenario": 1}
+
+
+@pytest.mark.parametrize("loss", ["0%", "1%"])
+def test_a_zone_that_does_not_validate_is_the_testbeds_fault_even_under_loss(tmp_path, loss):
+    records = ["@ NS ns", "ns A 192.0.2.1", "a A 192.0.2.71", "b A 192.0.2.72"]
+    zones = {"sld": {"file": zone_file(tmp_path, "example.com.", *records)}}
+    keys = {"network": {"loss": loss}, "workload": {"queries": 4}}
+    plan = plan_of(tmp_path, algorithm="ed25519", zones=zones, **keys)
+    (changed := tmp_path / "changed").write_text(
+        plan.zones["sld"].body.read_text().replace("192.0.2.72", "192.0.2.73")
+    )
+    plan = replace(plan, zones=plan.zones | {"sld": replace(plan.zones["sld"], body=changed)})
+    trial = attempted(plan, tmp_path)
+    assert (trial.status, causes(trial)) == ("invalid", {"testbed": 2})
+    assert "b.example.com. A gave SERVFAIL, and its zones do not validate" in trial.reason
+
+
+def test_queries_that_vanish_for_no_reason_make_the_cell_invalid(tmp_path):
+    async def deafen(testbed):
+        rule = "add table inet t; add chain inet t c { type filter hook input priority 0; };"
+        await testbed.resolver.host.call(["nft", rule + "add rule inet t c udp dport 53 drop"])
+
+    plan = plan_of(tmp_path, algorithm="ed25519", workload={"queries": 2, "timeout": "100ms"})
+    trial = attempted(plan, tmp_path, deafen)
+    assert (trial.status, causes(trial)) == ("invalid", {"unexplained": 2})
+
+
+def test_a_sidecar_without_sockets_makes_the_cell_invalid(tmp_path):
+    async def one_port(testbed):
+        narrow = "echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range"
+        await testbed.resolver.host.call(["sh", "-c", narrow])
+
+    keys = {"algorithm": "ml-dsa-44", "transport": "tcp-fresh", "workload": {"queries": 4}}
+    trial = attempted(plan_of(tmp_path, **keys), tmp_path, one_port)
+    assert trial.reason.startswith("the sidecars had sockets")
+    assert causes(trial).keys() == {"testbed"}
+
+
+def test_queries_with_a_timeout_under_the_round_trip_do_not_overlap(tmp_path):
+    outcome = run(
+        tmp_path,
+        algorithm="ed25519",
+        network={"delay": "40ms"},
+        workload={"queries": 4, "timeout": "10ms"},
+    )
+    [cell] = outcome.cells
+    assert (cell["status"], causes(outcome.trial(cell))) == ("ok", {"scenario": 4})
+    queries, exchanges = outcome.table("queries", cell), outcome.table("exchanges", cell)
+    assert exchanges.select("query", "name").equals(queries.select("query", "name"))
+    packets = outcome.table("packets", cell)
+    datagrams = packets.filter(protocol="udp")
+    assert datagrams["query"].to_list() == [query for query in range(4) for _ in range(4)]
+    last = packets.group_by("query").agg(pl.max("deliveredNs")).sort("query")["deliveredNs"]
+    assert (last[:-1] < queries["startNs"][1:]).all()
+
+
+def test_each_fallback_is_counted_and_has_its_cause(tmp_path):
+    cases = {
+        "none": {},
+        "own way": {"transport": "tcp-fresh"},
+        "middlebox": {"middlebox.drop": "unknown-types"},
+        "resolver": {"sidecar.side": "resolver"},
+        "servers": {"sidecar.side": "servers"},
+        "slow": {"network.sld.delay": "500ms", "transport": "udp"},
+    }
+    outcome = run(
+        tmp_path,
+        algorithm="ml-dsa-44",
+        transport="arrf",
+        network={"delay": "20ms"},
+        workload={"queries": 2},
+        matrix={"case": cases},
+    )
+    assert {cell["status"] for cell in outcome.cells} == {"ok"}
+    trials = [outcome.trial(cell) for cell in outcome.cells]
+    assert [t.fallbacks.fell_back / t.fallbacks.exchanges for t in trials] == [0, 0, 1, 1, 1, 1]
+    assert "slower than the resolver's timer" in trials[-1].checks[-1].detail
+
+
+def test_a_fallback_that_nothing_explains_makes_the_cell_invalid(tmp_path, monkeypatch):
+    monkeypatch.setattr(Plan, "server_sidecar", None)
+    keys = {"algorithm": "ml-dsa-44", "transport": "arrf", "workload": {"queries": 2}}
+    trial = attempted(plan_of(tmp_path, **keys), tmp_path)
+    assert trial.reason == (
+        "exchanges kept to the transport: 2 of 2 fell back to TCP, "
+        "and nothing in the scenario explains that"
+    )

@@ -1,0 +1,67 @@
+"""What is cached or stored is checked before it is used."""
+
+import hashlib
+
+import pytest
+
+from harness import plan_of
+from pqdns.errors import BadInput
+from pqdns.nodes.addresses import local_address
+from pqdns.scenario.inputs import stored_file
+
+
+def change_one_character(file):
+    text = file.read_text()
+    file.write_text(text.replace("RRSIG", "RRSIF", 1))
+    assert file.read_text() != text
+    return text
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("PQDNS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_a_cached_zone_is_kept_until_it_changes(tmp_path, cache):
+    def body():
+        return plan_of(tmp_path, algorithm="ed25519").zones["sld"].body
+
+    inode = body().stat().st_ino
+    assert body().stat().st_ino == inode
+    right = change_one_character(body())
+    assert body().read_text() == right
+
+
+def test_cached_keys_that_changed_are_made_again(tmp_path, cache):
+    def ds():
+        return plan_of(tmp_path, algorithm="ed25519").zones["root"].ds
+
+    [right] = ds()
+    entries = [file for file in cache.glob("*.json") if right in file.read_text()]
+    assert entries
+    for entry in entries:
+        entry.write_text(entry.read_text().replace(right, right[:-4] + "0000"))
+    assert ds() == [right]
+
+
+def test_a_changed_zone_of_some_traffic_is_signed_again(tmp_path, cache):
+    def zone():
+        workload = {"kind": "replay", "generated": {"domains": 3, "duration": "100ms"}}
+        plan = plan_of(tmp_path, algorithm="ed25519", zones={"servers": 1}, workload=workload)
+        addresses = {node: local_address(node, "v4") for node in plan.settings.nodes()}
+        return plan.forest_signer.zones_of("sld", addresses)[1] / "0.zone"
+
+    right = change_one_character(zone())
+    assert zone().read_text() == right
+
+
+def test_an_upload_that_changed_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("PQDNS_STORE", str(tmp_path))
+    name = hashlib.sha256(b"a. A 192.0.2.1").hexdigest()
+    (tmp_path / name).write_bytes(b"a. A 192.0.2.1")
+    assert stored_file(f"store:{name}") == tmp_path / name
+    (tmp_path / "other").write_bytes(b"a. A 192.0.2.2")
+    (tmp_path / "other").replace(tmp_path / name)
+    with pytest.raises(BadInput, match="has changed since it was stored"):
+        stored_file(f"store:{name}")
