@@ -36,7 +36,8 @@ def main() -> None:
         from pqdns.cli.output import fail
 
         fail("interrupted")
-        sys.exit(1)
+        # From `regress`, 1 means "worse".
+        sys.exit(2 if sys.argv[1:2] == ["regress"] else 1)
 
 
 if __name__ == "__main__":

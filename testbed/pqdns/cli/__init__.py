@@ -1,9 +1,7 @@
 """The `pqdns` command: one file a verb. Each imports its heavy libraries only when it runs."""
 
-import functools
 import os
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -41,19 +39,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-
-def _interruptible(verb: Callable[..., object]) -> Callable[..., object]:
-    """Typer would exit with 130, and print no document under --json."""
-
-    @functools.wraps(verb)
-    def run_verb(**options: object) -> object:
-        try:
-            return verb(**options)
-        except KeyboardInterrupt:
-            raise Failure("interrupted") from None
-
-    return run_verb
-
+#: What Typer makes of a KeyboardInterrupt.
+_INTERRUPTED = 130
 
 for verb in (
     run.run,
@@ -76,7 +63,7 @@ for verb in (
     serve.serve,
     doctor.doctor,
 ):
-    app.command(verb.__name__.rstrip("_").replace("_", "-"))(_interruptible(verb))
+    app.command(verb.__name__.rstrip("_").replace("_", "-"))(verb)
 
 
 def _print_version(wanted: bool) -> None:
@@ -104,6 +91,8 @@ def main() -> None:
     try:
         # Not standalone, so that a usage error too is one JSON document under --json.
         status = app(prog_name="pqdns", standalone_mode=False)
+        if status == _INTERRUPTED:
+            raise KeyboardInterrupt
         sys.stdout.flush()
         sys.exit(status)
     except typer.TyperException as error:

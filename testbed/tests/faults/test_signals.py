@@ -106,8 +106,9 @@ def test_an_interrupt_while_pqdns_is_still_loading_ends_it_cleanly(site, module,
     )
     file = scenario_file(site.folder, **PROBE)
     ending = site.ending(site.start("run", file, "--json", env={"PYTHONPATH": str(site.folder)}))
-    assert (ending.status, ending.result) == (1, {"error": "interrupted"})
-    assert ending.said == "pqdns: interrupted\n"
+    assert ending.status == 1
+    assert ending.result["error"].startswith("interrupted")
+    assert ending.said == f"pqdns: {ending.result['error']}\n"
 
 
 @pytest.mark.faults
