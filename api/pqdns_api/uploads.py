@@ -1,8 +1,5 @@
 """The store of zones and traffic, with a note beside each of what it is."""
 
-import codecs
-import shutil
-import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -83,16 +80,13 @@ class Uploads:
             size = LIMITS.store_bytes // 2**30
             raise HTTPException(413, f"the store holds {size} GiB already; delete some uploads")
 
-    def add_zone(self, file: Path, name: str, origin: str | None, scratch: Path) -> Upload:
+    def add_zone(self, file: Path, name: str, origin: str | None, _scratch: Path) -> Upload:
         self._make_sure_of_room()
-        with tempfile.TemporaryDirectory(dir=scratch) as drafts:
-            # The store's own guard, before the zone reader could follow an $INCLUDE.
-            guarded = Path(drafts, _keep(_as_utf8(file, name, Path(drafts)), Path(drafts)))
-            try:
-                zone = outline.of_file(guarded, origin, ZoneCache(default_folder()))
-            except BadInput as error:
-                raise BadInput(str(error).replace(str(guarded), name)) from None
-        warnings = [warning.replace(str(guarded), name) for warning in zone.warnings]
+        try:
+            zone = outline.of_file(file, origin, ZoneCache(default_folder()), uploaded=True)
+        except BadInput as error:
+            raise BadInput(str(error).replace(str(file), name)) from None
+        warnings = [warning.replace(str(file), name) for warning in zone.warnings]
         store_id = _keep(zone.file, self._folder)
         return self._note(store_id, name, origin=zone.origin, warnings=warnings)
 
@@ -114,22 +108,6 @@ class Uploads:
             raise not_found(f"there is no upload {quoted(store_id)}")
         for name in (store_id, f"{store_id}.json"):
             (self._folder / name).unlink(missing_ok=True)
-
-
-def _as_utf8(file: Path, name: str, drafts: Path) -> Path:
-    """The store takes no UTF-16, in which its guard would miss a word."""
-    with file.open("rb") as content:
-        start = content.read(4096)
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        with (
-            file.open(encoding="utf-16", errors="replace") as text,
-            (drafts / "text").open("w", encoding="utf-8") as copy,
-        ):
-            shutil.copyfileobj(text, copy)
-        return drafts / "text"
-    if b"\0" in start or packing.is_packed(file):
-        raise BadInput(f"{name} is not text; upload a zone file uncompressed, a capture as traffic")
-    return file
 
 
 def _keep(file: Path, folder: Path) -> str:

@@ -1,10 +1,14 @@
 """The signature algorithms, from the table that the Rust programs are built with."""
 
+import re
 import tomllib
+from collections.abc import Collection
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from pqdns import native
+from pqdns.errors import quoted
 
 UNSIGNED = "none"
 #: The two algorithms that a user defines, and their DNSSEC numbers.
@@ -59,6 +63,7 @@ class Algorithm:
         return f"plug-in: {self.library.file.name}" if self.library else _PROVIDERS[self.provider]
 
 
+_ROWS = tomllib.loads(native.path("algorithms.toml").read_text())
 ALGORITHMS = {
     name: Algorithm(
         name,
@@ -70,10 +75,34 @@ ALGORITHMS = {
         row["status"],
         row.get("verifyNs"),
     )
-    for name, row in tomllib.loads(native.path("algorithms.toml").read_text()).items()
+    for name, row in _ROWS.items()
 }
 #: Every name that a scenario may use, with its default number.
 NUMBERS = {name: algorithm.number for name, algorithm in ALGORITHMS.items()} | OWN_NUMBERS
+
+
+def _squeezed(name: str) -> str:
+    """As oqs-provider writes liboqs's names: `SPHINCS+-SHA2-128f-simple` is all one word."""
+    return re.sub(r"[\s_+-]", "", name.lower()).removeprefix("oqssigalg")
+
+
+def named(value: object, choices: Collection[str]) -> str:
+    """Our name for one of `choices`, given in our spelling, liboqs's or oqs-provider's."""
+    spellings = {_squeezed(name): name for name in choices} | {
+        _squeezed(row["scheme"]): name
+        for name, row in _ROWS.items()
+        if name in choices and row["provider"] == "liboqs"
+    }
+    if (given := _squeezed(str(value))) in spellings:
+        return spellings[given]
+    # Other digits are another parameter set, which nobody meant.
+    digits = re.findall(r"\d+", given)
+    alike = [each for each in spellings if digits in ([], re.findall(r"\d+", each))]
+    close = get_close_matches(given[:100], alike, n=1)
+    hint = f" (did you mean {spellings[close[0]]}?)" if close else ""
+    raise ValueError(
+        f"unknown algorithm {quoted(value)}{hint}; valid choices: {', '.join(choices)}"
+    )
 
 
 def label(name: str) -> str:

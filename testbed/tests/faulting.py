@@ -173,9 +173,12 @@ class Site:
         return self.find("pqdns-signer sign")
 
     def _is_signing(self):
-        """Unlike `rglob`, `os.walk` passes over a draft that vanishes under it."""
-        names = (name for *_, files in os.walk(self.path("cache")) for name in files)
-        return any(name.startswith(".pqdns-signing-") for name in names)
+        """Its draft has no name yet, so it shows only among its open files."""
+        with suppress(OSError):
+            opened = Path(f"/proc/{self.find('pqdns-signer sign').pid}/fd").iterdir()
+            targets = [str(descriptor.readlink()) for descriptor in opened]
+            return any(str(self.path("cache")) in t and "(deleted)" in t for t in targets)
+        return False
 
     def _slow_signer(self):
         first = self.find("pqdns-signer sign")

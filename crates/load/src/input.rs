@@ -10,7 +10,6 @@ use serde::de::DeserializeOwned;
 
 /// Room for a million queries.
 const MAX_REQUEST_BYTES: u64 = 128 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The caller's fault, for exit status 2.
 #[derive(Debug)]
@@ -26,9 +25,6 @@ impl std::error::Error for BadInput {}
 
 /// Reads one JSON object and the rest of its last line, without waiting for stdin to close.
 pub fn read<T: DeserializeOwned>(input: &mut impl BufRead) -> Result<T> {
-    if input.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
-        input.consume(BYTE_ORDER_MARK.len());
-    }
     let mut input = input.take(MAX_REQUEST_BYTES);
     let request = T::deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
     let mut rest = Vec::new();

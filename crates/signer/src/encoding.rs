@@ -7,14 +7,11 @@ const NO_BREAK_SPACE: &[u8] = b"\xc2\xa0";
 const DOS_END_OF_FILE: &[u8] = b"\x1a";
 
 /// Line numbers are kept. An error says why the bytes are not text.
-pub fn normalise(bytes: Vec<u8>) -> Result<Vec<u8>, &'static str> {
-    let mut bytes = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => from_utf16(&bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => from_utf16(&bytes, u16::from_be_bytes)?,
-        _ => bytes,
-    };
+pub fn normalise(mut bytes: Vec<u8>) -> Result<Vec<u8>, &'static str> {
     if bytes.contains(&0) {
-        return Err("this is not a text file; a zone must be uncompressed UTF-8 or UTF-16");
+        return Err(
+            "this is not text; a zone is uncompressed, in UTF-8, or in UTF-16 with a byte-order mark",
+        );
     }
     if bytes.ends_with(DOS_END_OF_FILE) {
         bytes.pop();
@@ -26,15 +23,6 @@ pub fn normalise(bytes: Vec<u8>) -> Result<Vec<u8>, &'static str> {
         bytes.push(b'\n');
     }
     Ok(bytes)
-}
-
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Vec<u8>, &'static str> {
-    let (pairs, rest) = bytes.as_chunks();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    match text {
-        Ok(text) if rest.is_empty() => Ok(text.into_bytes()),
-        _ => Err("the file starts as UTF-16 but is not valid UTF-16"),
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

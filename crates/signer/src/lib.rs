@@ -7,12 +7,14 @@ pub mod error;
 mod keys;
 mod knot;
 mod name;
+mod output;
 mod parallel;
 #[cfg(test)]
 mod properties;
 mod reader;
 mod record;
 mod rrsig;
+mod signing;
 mod usage;
 mod writer;
 mod zone;

@@ -76,8 +76,8 @@ fn read_job<Job: DeserializeOwned>() -> Result<Job> {
         return Err(Error::at("job", format!("larger than {limit} GiB")));
     }
     // Through a Value, messages name the key at fault rather than a column of generated JSON.
-    let value: serde_json::Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|cause| Error::at("job", cause))?;
+    let value: serde_json::Value =
+        serde_json::from_str(&text).map_err(|cause| Error::at("job", cause))?;
     serde_path_to_error::deserialize(value).map_err(|error| match error.path().iter().len() {
         0 => Error::at("job", error.inner()),
         _ => Error::at(error.path(), error.inner()),

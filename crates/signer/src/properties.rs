@@ -94,7 +94,7 @@ proptest! {
             Zone::new("text", &origin(), records, &[], &mut Warnings::default())
         });
         match zone {
-            Ok(mut zone) => Denial::Nsec3.add_chain(&mut zone).unwrap(),
+            Ok(mut zone) => Denial::Nsec3.add_chain(&mut zone, &Default::default()).unwrap(),
             Err(error) => assert!(error.to_string().starts_with("text:"), "{error}"),
         }
     }

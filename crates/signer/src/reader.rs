@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 use crate::encoding;
 use crate::error::{Error, Place, Result};
 use crate::knot::{Scanner, Step};
@@ -24,15 +26,15 @@ const NO_ORIGIN: &str = "no-origin.invalid.";
 const NO_ORIGIN_WIRE: &[u8] = b"\x09no-origin\x07invalid\0";
 
 /// Without an origin, the file must set its own or have only absolute names.
-pub fn read_file(path: &Path, origin: Option<&Name>) -> Result<Vec<Record>> {
+pub fn read_file(path: &Path, origin: Option<&Name>, includes: bool) -> Result<Vec<Record>> {
     let bytes = load(path).map_err(|cause| Error::at(path.display(), cause))?;
-    Reader::run(bytes, path, origin, NO_TTL)
+    Reader::run(bytes, path, origin, NO_TTL, includes)
 }
 
 /// Reads zone-file text from the job's key `key`.
 pub fn read_text(key: &str, text: &str, origin: &Name, ttl: Option<u32>) -> Result<Vec<Record>> {
     let ttl = ttl.unwrap_or(NO_TTL);
-    Reader::run(text.into(), Path::new(key), Some(origin), ttl)
+    Reader::run(text.into(), Path::new(key), Some(origin), ttl, false)
 }
 
 fn load(path: &Path) -> io::Result<Vec<u8>> {
@@ -46,8 +48,11 @@ fn load(path: &Path) -> io::Result<Vec<u8>> {
     }
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(metadata.len() as usize + 1)?;
-    let mut file = File::open(path)?.take(MAX_FILE_BYTES);
-    file.read_to_end(&mut bytes)?;
+    // Without a byte-order mark, bytes stand for themselves, as they do for a name server.
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.utf8_passthru(true).strip_bom(true);
+    let file = File::open(path)?.take(MAX_FILE_BYTES);
+    decoder.build(file).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -66,18 +71,26 @@ struct Reader {
     /// An absolute SOA owner that turned up while no origin was known.
     discovered: Option<Name>,
     previous_ttl: Option<u32>,
+    may_include: bool,
     depth: usize,
     includes: usize,
 }
 
 impl Reader {
-    fn run(bytes: Vec<u8>, path: &Path, origin: Option<&Name>, ttl: u32) -> Result<Vec<Record>> {
+    fn run(
+        bytes: Vec<u8>,
+        path: &Path,
+        origin: Option<&Name>,
+        ttl: u32,
+        may_include: bool,
+    ) -> Result<Vec<Record>> {
         let text = encoding::normalise(bytes).map_err(|cause| Error::at(path.display(), cause))?;
         let origin = match origin {
             Some(origin) => origin.clone(),
             None => {
                 let mut reader = Self {
                     placeholder: NO_ORIGIN.parse().ok(),
+                    may_include,
                     ..Self::default()
                 };
                 reader.scan(&text, path, NO_ORIGIN, ttl)?;
@@ -87,7 +100,10 @@ impl Reader {
                 }
             }
         };
-        let mut reader = Self::default();
+        let mut reader = Self {
+            may_include,
+            ..Self::default()
+        };
         reader.scan(&text, path, &origin.to_string(), ttl)?;
         Ok(reader.records)
     }
@@ -158,6 +174,10 @@ impl Reader {
     fn include(&mut self, path: &Path, origin: &str, ttl: u32, place: &Place) -> Result<()> {
         let refuse =
             |cause: &str| Error::at(place, format!("$INCLUDE {}: {cause}", path.display()));
+        if !self.may_include {
+            let cause = "an uploaded zone may not $INCLUDE a file; `pqdns upload FILE` joins them";
+            return Err(Error::at(place, cause));
+        }
         self.includes += 1;
         if self.depth == MAX_INCLUDE_DEPTH {
             let cause = format!("nested over {MAX_INCLUDE_DEPTH} deep; does it include itself?");

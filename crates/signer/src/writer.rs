@@ -1,18 +1,15 @@
 //! Signs RRsets and writes them as a zone file, streaming so that signatures are never all held.
 
 use std::collections::HashSet;
-use std::fs::Permissions;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::io::Write;
 
 use data_encoding::BASE64;
-use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 use crate::keys::Key;
 use crate::knot;
 use crate::name::Name;
+use crate::output::Output;
 use crate::parallel::{Progress, Workers};
 use crate::record::{self, Type};
 use crate::rrsig::Rrsig;
@@ -20,56 +17,6 @@ use crate::zone::{Node, Rrset};
 
 /// Every scheme's verification depends on this byte: it is past any header and before any padding.
 const CORRUPTED_BYTE: usize = 8;
-
-/// A file that appears whole or not at all.
-pub struct Output {
-    path: PathBuf,
-    file: BufWriter<NamedTempFile>,
-}
-
-impl Output {
-    pub fn create(path: &Path) -> Result<Self> {
-        // Renaming over a device or a link would replace it rather than write to it.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if path.file_name().is_none() || path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(Error::at(
-                path.display(),
-                "the output must be a regular file",
-            ));
-        }
-        let file = tempfile::Builder::new()
-            .prefix(".pqdns-signing-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(path.parent().unwrap_or(Path::new(".")))
-            .map_err(|cause| {
-                let message = format!("{}: cannot be written: {}", path.display(), cause.kind());
-                match cause.kind() {
-                    io::ErrorKind::NotFound => Error::at(path.display(), "no such folder"),
-                    io::ErrorKind::PermissionDenied | io::ErrorKind::NotADirectory => {
-                        Error::Input(message)
-                    }
-                    _ => Error::System(message),
-                }
-            })?;
-        let file = BufWriter::new(file);
-        Ok(Self { path, file })
-    }
-
-    fn write(&mut self, text: &[u8]) -> Result<()> {
-        (self.file.write_all(text)).map_err(|cause| write_failure(&self.path, cause))
-    }
-
-    fn finish(self) -> Result<()> {
-        let fail = |cause| write_failure(&self.path, cause);
-        let file = self.file.into_inner().map_err(|e| fail(e.into_error()))?;
-        file.persist(&self.path).map_err(|e| fail(e.error))?;
-        Ok(())
-    }
-}
-
-fn write_failure(path: &Path, cause: io::Error) -> Error {
-    Error::system(format!("{}: {cause}", path.display()))
-}
 
 #[derive(Clone, Copy)]
 pub struct Validity {

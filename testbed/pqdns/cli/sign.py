@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from pqdns import files
 from pqdns.cli import zone_arguments
 from pqdns.cli.options import DefineOption, JsonOption, NumberOption, OriginOption
 from pqdns.cli.output import print_json, tell
@@ -69,11 +68,9 @@ def sign(
         raise BadInput(f"{output}: the output must be a regular file")
     if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
         raise BadInput(f"cannot write {output}: {output.parent} is not a writable folder")
-    # A signer that is interrupted leaves its half-written zone beside its output.
-    with Display() as display, files.drafts(target.parent) as drafts:
-        job["output"] = str(drafts / target.name)
+    job["output"] = str(target)
+    with Display() as display:
         result = signer.call("sign", job, display.signing(f"Signing {zone}"))
-        (drafts / target.name).replace(target)
     for warning in result["warnings"]:
         tell(f"warning: {warning}")
     result["modelled"] = [name for name in names if known[name].modelled]

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, GetPydanticSchema
 from pydantic.alias_generators import to_camel
 
+from pqdns import algorithms
 from pqdns.errors import quoted, unknown
 
 
@@ -27,6 +28,8 @@ def fold(value: object) -> str:
 
 def choose(kind: str, value: object, choices: Iterable[str]) -> str:
     choices = list(choices)
+    if kind == "algorithm":
+        return algorithms.named(value, choices)
     if fold(value) not in choices:
         raise ValueError(unknown(kind, value, choices))
     return fold(value)

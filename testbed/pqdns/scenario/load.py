@@ -13,7 +13,7 @@ from pqdns.scenario.inputs import scenario_file
 from pqdns.scenario.matrix import Scenario, expand
 from pqdns.scenario.model import ScenarioFile
 from pqdns.scenario.problems import MAX_SHOWN, KeyPath, Problem, Problems, from_validation, problem
-from pqdns.scenario.yaml_text import MAX_BYTES, YamlText, decode
+from pqdns.scenario.yaml_text import MAX_BYTES, YamlText
 
 
 def load(source: str, sets: Sequence[str] = ()) -> Scenario:
@@ -53,7 +53,7 @@ def _reading(file: Path, source: str) -> Iterator[tuple[keys.Document, dict[KeyP
     except OSError as error:
         raise BadInput(f"{source}: {error.strerror}") from None
     text = YamlText(source)
-    written = text.read(decode(data, source))
+    written = text.read(data)
     lines = text.lines
     try:
         if not isinstance(written, dict):

@@ -1,12 +1,13 @@
 """Reads YAML 1.2 (and so JSON) as people save it, within limits, remembering each key's line."""
 
-import codecs
+import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from pqdns.errors import BadInput, quoted
 from pqdns.scenario.problems import KeyPath
@@ -17,20 +18,12 @@ MAX_VALUES = 100_000
 
 _SCALAR_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null")}
 _MERGE_TAG = "tag:yaml.org,2002:merge"
-# Word processors and web pages put these in place of what was typed.
-_TYPOGRAPHY = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None})
+# Web pages put these in place of spaces. YAML takes them for text, and so would nest keys wrongly.
+_FALSE_SPACE = re.compile("(^|[:,-])[\u00a0\u200b\ufeff]")
 
 
-def decode(data: bytes, source: str) -> str:
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{source}: a scenario is at most {MAX_BYTES // 1024} KiB")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{source}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
-    return text.translate(_TYPOGRAPHY).rstrip("\x1a")
+def decode(data: bytes, _source: str) -> bytes:
+    return data
 
 
 @dataclass
@@ -42,10 +35,12 @@ class YamlText:
     _yaml: YAML = field(default_factory=lambda: YAML(typ="safe", pure=True))
     _values: int = 0
 
-    def read(self, text: str) -> Any:
+    def read(self, text: str | bytes) -> Any:
+        if len(text) > MAX_BYTES:
+            raise BadInput(f"{self.source}: a scenario is at most {MAX_BYTES // 1024} KiB")
         try:
             with warnings.catch_warnings(action="ignore"):
-                self._refuse_deep_nesting(text)
+                self._check_events(text)
                 node = self._yaml.compose(text)
                 return None if node is None else self._value(node, ())
         except MarkedYAMLError as error:
@@ -54,17 +49,26 @@ class YamlText:
             if "\\t" in cause:
                 cause = "a tab is not allowed here; indent with spaces"
             raise BadInput(f"{self.source}:{mark.line + 1}: not valid YAML: {cause}") from None
+        except ReaderError as error:
+            raise BadInput(
+                f"{self.source}: not text, at position {error.position}: {error.reason}; "
+                "save the file as UTF-8"
+            ) from None
         # The parser asserts on a %YAML directive of an unknown version.
         except (YAMLError, ValueError, KeyError, IndexError, AssertionError) as error:
             raise BadInput(f"{self.source}: not valid YAML: {error}".splitlines()[0]) from None
 
-    def _refuse_deep_nesting(self, text: str) -> None:
+    def _check_events(self, text: str | bytes) -> None:
         depth = 0
         for event in YAML(typ="safe", pure=True).parse(text):
             depth += isinstance(event, events.CollectionStartEvent)
             depth -= isinstance(event, events.CollectionEndEvent)
             if depth > MAX_DEPTH:
                 raise self._at(event, f"nested more than {MAX_DEPTH} deep")
+            is_plain = isinstance(event, events.ScalarEvent) and not event.style
+            if is_plain and (found := _FALSE_SPACE.search(event.value)):
+                character = f"U+{ord(found[0][-1]):04X}"
+                raise self._at(event, f"{character} looks like a space but is none; retype it")
 
     def _value(self, node: Node, path: KeyPath, depth: int = 0) -> Any:
         self._values += 1

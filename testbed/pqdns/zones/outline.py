@@ -1,5 +1,6 @@
 """What a zone holds, as far as planning a cell needs to know."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,8 @@ class Outline:
     owners: dict[str, Owner]
     #: What the reader left out or changed, each with its line.
     warnings: list[str]
+    #: The keys and NSEC3 parameters of a file that came signed, as the signer reports them.
+    signing: Job | None = None
 
     @property
     def name_servers(self) -> list[str]:
@@ -58,9 +61,15 @@ def of_text(text: str, origin: str, cache: ZoneCache) -> Outline:
     return _outline(file, cache.ask("outline", {"file": str(file), "origin": origin}))
 
 
-def of_file(file: Path, origin: str | None, cache: ZoneCache) -> Outline:
-    """Reads the file anew each time: a file that it includes may have changed."""
-    result = signer.call("outline", {"file": str(file), "origin": origin})
+def of_file(file: Path, origin: str | None, cache: ZoneCache, uploaded: bool = False) -> Outline:
+    """Reads the file anew each time: a file that it includes may have changed.
+
+    An upload, whether just received or in the store, may include none: it could name any file
+    of this host.
+    """
+    store = os.environ.get("PQDNS_STORE", "")
+    uploaded |= bool(store) and file.parent == Path(store)
+    result = signer.call("outline", {"file": str(file), "origin": origin, "includes": not uploaded})
     return _outline(cache.keep_unsigned(file, result["origin"]), result)
 
 
@@ -74,7 +83,7 @@ def _outline(file: Path, result: Job) -> Outline:
         )
         for entry in result["names"]
     }
-    return Outline(file, _name(result["origin"]), owners, result["warnings"])
+    return Outline(file, _name(result["origin"]), owners, result["warnings"], result["signing"])
 
 
 def _name(text: str) -> str:

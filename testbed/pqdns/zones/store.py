@@ -11,9 +11,9 @@ from pqdns.errors import BadInput
 MAX_UPLOAD_BYTES = 256 * 2**20
 TOO_LARGE = f"an upload is at most {MAX_UPLOAD_BYTES // 2**20} MiB"
 _CHUNK = 2**20
-# Anywhere at all, even in a comment or a TXT record: this check need not agree with the zone
-# reader about where a line starts. NUL is refused too, as UTF-16 would hide the word.
-_INCLUDE = re.compile(rb"\$INCLUDE", re.IGNORECASE)
+# A directive starts its line, perhaps after a byte-order mark. UTF-16 would hide it, so NUL is
+# refused too. The zone reader also follows none in a stored file.
+_INCLUDE = re.compile(rb"[\r\n\xbf]\$INCLUDE", re.IGNORECASE)
 # Packed traffic holds NULs, but the zone reader takes nothing that starts like this for UTF-16.
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -21,7 +21,7 @@ GZIP_MAGIC = b"\x1f\x8b"
 def keep(upload: IO[bytes], store: Path, expected: str) -> None:
     """`expected` is the sender's ID for it, so that an upload that was cut short is not kept."""
     store.mkdir(parents=True, exist_ok=True)
-    digest, size, tail = hashlib.sha256(), 0, b""
+    digest, size, tail = hashlib.sha256(), 0, b"\n"
     is_packed = False
     with files.drafts(store) as drafts:
         draft = drafts / "zone"
@@ -34,7 +34,7 @@ def keep(upload: IO[bytes], store: Path, expected: str) -> None:
                 tail = tail[-len("$INCLUDE") :] + chunk
                 if _INCLUDE.search(tail) or (b"\0" in chunk and not is_packed):
                     raise BadInput(
-                        "an uploaded zone is one UTF-8 file without the word $INCLUDE, which could "
+                        "an uploaded zone is one UTF-8 file without $INCLUDE, which could "
                         "read the platform's own files; `pqdns upload FILE` joins included files"
                     )
                 digest.update(chunk)

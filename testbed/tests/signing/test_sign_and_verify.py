@@ -1,6 +1,8 @@
 import json
 import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import dns.dnssec
 import dns.name
@@ -8,7 +10,9 @@ import dns.rdatatype
 import dns.zone
 import pytest
 
-from harness import CHECKOUT, pqdns, shared
+from faulting import until
+from harness import CHECKOUT, COMMAND, pqdns, scenario_file, shared, zone_file
+from pqdns.zones.cache import digest
 
 ZONE = CHECKOUT / "scenarios/zones/shop.zone"
 CLASSICAL = ["rsa-1024", "rsa-2048", "ecdsa-p256", "ecdsa-p384", "ed25519", "ed448"]
@@ -82,6 +86,36 @@ def test_a_double_signed_zone_verifies_and_a_changed_one_does_not(tmp_path):
     assert counts["ed25519"] == counts["falcon-512"] > 20
     file.write_text(file.read_text().replace("192.0.2.10", "192.0.2.11"))
     assert json.loads(pqdns("verify", file, "--json", status=1).stdout)["failed"] == 2
+
+
+def test_a_killed_signer_leaves_no_draft(tmp_path):
+    zone_file(tmp_path, "a.example.", "@ NS ns", *(f"n{n} A 192.0.2.1" for n in range(2000)))
+    (folder := tmp_path / "out").mkdir()
+    (folder / "signed").write_text("earlier")
+    slow = ["--algorithm", "sphincs-sha2-128s", "--threads", "1"]
+    command = [*COMMAND, "sign", tmp_path / "zone", "-o", folder / "signed", *slow]
+
+    def draft_is_open():
+        children = Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().split()
+        with suppress(OSError):
+            opened = [fd for pid in children for fd in Path(f"/proc/{pid}/fd").iterdir()]
+            return any(fd.readlink().is_relative_to(folder) for fd in opened)
+
+    with subprocess.Popen(command) as program:
+        try:
+            until(draft_is_open)
+        finally:
+            program.kill()
+    assert {file.name: file.read_text() for file in folder.iterdir()} == {"signed": "earlier"}
+
+
+def test_a_stored_zone_includes_no_file(tmp_path):
+    """Even one that came into the store past its guard."""
+    (tmp_path / "other").write_text("www A 192.0.2.7\n")
+    zone_file(tmp_path, "a.example.", "@ NS ns", "ns A 192.0.2.1", "$INCLUDE other")
+    stored = (tmp_path / "zone").rename(tmp_path / digest(tmp_path / "zone"))
+    check = ["check", scenario_file(tmp_path, zones={"sld": {"file": f"store:{stored.name}"}})]
+    assert "may not $INCLUDE" in pqdns(*check, status=2, env={"PQDNS_STORE": str(tmp_path)}).stderr
 
 
 def test_a_file_with_no_signature_does_not_pass():

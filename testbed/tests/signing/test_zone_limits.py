@@ -26,7 +26,7 @@ def job(folder):
 def test_a_zone_file_of_4_gib(tmp_path, past):
     file = sparse(tmp_path / "zone", 4 * GIB + past)
     # The one at the limit passes that check, and then does not fit under the cap.
-    with pytest.raises(BadInput, match="larger than 4 GiB" if past else "out of memory|not a text"):
+    with pytest.raises(BadInput, match="larger than 4 GiB" if past else "out of memory|not text"):
         signer.origin_of(file)
 
 

@@ -95,7 +95,7 @@ def test_figures_keep_three_digits(value, text):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--algorithm", "falcon512"], "did you mean falcon-512"),
+        (["--algorithm", "falkon512"], "did you mean falcon-512"),
         (["--time", "5"], "--time: '5' needs a unit"),
         (["--zone", "absent.zone"], "absent.zone: no such file"),
     ],

@@ -167,7 +167,7 @@ def test_with_no_zone_each_query_goes_to_its_own_domain():
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["--algorithm", "falcon512"], "did you mean falcon-512"),
+        (["--algorithm", "falkon512"], "did you mean falcon-512"),
         (["--origin", "example.com"], "give the zone too"),
         (["--zone", "absent.zone"], "no such file"),
         (["--question", "example.com A"], "is not in shapes.example."),

@@ -188,7 +188,7 @@ fn bad_input_is_refused_before_anything_is_sent() {
             "after its end",
         );
         assert!(
-            feed("probe", &format!("\u{feff} {} \r\n", request(json!({}))))
+            feed("probe", &format!(" {} \r\n", request(json!({}))))
                 .status
                 .success()
         );

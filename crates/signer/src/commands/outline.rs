@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::reader;
 use crate::record::Type;
+use crate::signing::Signing;
 use crate::zone::{self, Node, Standing, Warnings, Zone};
 
 #[derive(Deserialize)]
@@ -15,6 +16,8 @@ use crate::zone::{self, Node, Standing, Warnings, Zone};
 pub struct Job {
     file: PathBuf,
     origin: Option<Name>,
+    /// Whether `$INCLUDE` is followed, as it is unless this is false.
+    includes: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -22,6 +25,7 @@ pub struct Report {
     origin: Name,
     records: usize,
     names: Vec<Entry>,
+    signing: Option<Signing>,
     warnings: Vec<String>,
 }
 
@@ -52,18 +56,21 @@ impl Entry {
 
 pub fn run(job: Job) -> Result<Report> {
     let source = job.file.to_string_lossy();
-    let mut records = reader::read_file(&job.file, job.origin.as_ref())?;
-    records.retain(|record| !record.rtype.is_from_signing());
+    let mut records =
+        reader::read_file(&job.file, job.origin.as_ref(), job.includes != Some(false))?;
     let soa = records.iter().find(|record| record.rtype == Type::SOA);
     let origin = (job.origin)
         .or_else(|| soa.map(|soa| soa.owner.clone()))
         .ok_or_else(|| Error::at(&source, "the zone has no SOA record"))?;
+    let signing = Signing::of(&records, &origin);
+    records.retain(|record| !record.rtype.is_from_signing());
     let mut warnings = Warnings::default();
     let zone = Zone::new(&source, &origin, records, &[], &mut warnings)?;
     Ok(Report {
         origin,
         records: zone::count_records(&zone.nodes),
         names: zone.nodes.iter().map(Entry::new).collect(),
+        signing,
         warnings: warnings.into_lines(),
     })
 }

@@ -7,15 +7,16 @@ use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::denial::Denial;
+use crate::denial::{Denial, Nsec3};
 use crate::error::{Error, Result};
 use crate::keys::{self, Key, KeySpec, KeySummary};
 use crate::name::Name;
+use crate::output::Output;
 use crate::parallel::Workers;
 use crate::reader;
 use crate::record::{MAX_TTL, Record, Type};
 use crate::usage::Usage;
-use crate::writer::{Output, Signer, Validity};
+use crate::writer::{Signer, Validity};
 use crate::zone::{self, Standing, Warnings, Zone};
 
 /// Signatures start this long ago by default, for validators whose clocks are behind.
@@ -40,6 +41,7 @@ pub struct Job {
     keys: Vec<KeySpec>,
     #[serde(default)]
     denial: Denial,
+    nsec3: Option<Nsec3>,
     inception: Option<u32>,
     expiration: Option<u32>,
     dnskey_ttl: Option<u32>,
@@ -85,7 +87,8 @@ pub fn run(job: Job) -> Result<Report> {
         let ttl = job.dnskey_ttl.unwrap_or(zone.soa().ttl);
         let dnskeys = keys.iter().map(|key| key.dnskey.clone()).collect();
         zone.nodes[0].put(Type::DNSKEY, ttl, dnskeys);
-        job.denial.add_chain(&mut zone)?;
+        job.denial
+            .add_chain(&mut zone, &job.nsec3.unwrap_or_default())?;
     }
     let signer = Signer {
         origin: &job.origin,
@@ -143,7 +146,7 @@ impl Job {
 
     fn records(&self) -> Result<Vec<Record>> {
         let mut records = match &self.file {
-            Some(file) => reader::read_file(file, Some(&self.origin))?,
+            Some(file) => reader::read_file(file, Some(&self.origin), true)?,
             None => Vec::new(),
         };
         let soa = records.iter().find(|record| record.rtype == Type::SOA);

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::keys::{self, KeySpec};
 use crate::name::Name;
+use crate::output::Output;
 use crate::parallel::Workers;
 use crate::reader;
 use crate::record::Record;
-use crate::writer::{Output, Signer, Validity};
+use crate::writer::{Signer, Validity};
 use crate::zone::{self, Warnings};
 
 #[derive(Deserialize)]

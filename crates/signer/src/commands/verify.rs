@@ -60,7 +60,7 @@ pub fn run(job: Job) -> Result<Report> {
     let workers = Workers::new(job.threads)?;
     let numbers = number_table(&job.numbers, &job.definitions)?;
     let now = SystemTime::UNIX_EPOCH.elapsed().map_err(Error::system)?;
-    let records = reader::read_file(&job.file, job.origin.as_ref())?;
+    let records = reader::read_file(&job.file, job.origin.as_ref(), true)?;
     let nodes = zone::group(records, &mut Warnings::default());
     let verifier = Verifier::new(&nodes, numbers, job.at.unwrap_or(now.as_secs() as u32));
 

@@ -15,7 +15,6 @@ fn a_zone_reads_the_same_however_it_was_saved() {
         windows.clone().into_bytes(),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
-        utf16(&zone, u16::to_le_bytes),
         zone.replace('\n', "\r").into_bytes(),
         zone.replace("  ", "\u{a0} ").into_bytes(),
         zone.trim_end().into(),
@@ -106,6 +105,35 @@ fn an_outline_lists_names_in_canonical_order() {
          "authoritative": true},
     ]);
     assert_eq!(outline["names"], expected);
+}
+
+#[test]
+fn an_outline_says_how_a_zone_was_signed() {
+    let lab = Lab::new(format!("{APEX}a.b NS ns\nc.d NS ns\nc.d DS 1 13 9 00\n"));
+    let signing =
+        |file| lab.run("outline", json!({"file": file, "origin": "example"}))["signing"].take();
+    assert!(signing("in.zone").is_null());
+
+    let nsec3 = json!({"iterations": 12, "salt": "aabbccdd", "optOut": true});
+    lab.sign(json!({"denial": "nsec3", "nsec3": nsec3}));
+    assert_eq!(lab.verify()["failed"], 0);
+    // The apex, c.d and d. The first hash is that of RFC 5155, appendix A.
+    let chain = lab.records("NSEC3");
+    assert_eq!(chain.len(), 3);
+    assert!(
+        chain
+            .iter()
+            .any(|r| r.starts_with("0p9mhaveqvm6t7vbl5lop2u3t2rp3tom.example. 60 1 1 12 AABBCCDD"))
+    );
+    assert_eq!(lab.records("NSEC3PARAM"), ["example. 60 1 0 12 AABBCCDD"]);
+
+    let found = signing("out.zone");
+    assert_eq!(found["nsec3"], nsec3);
+    for (flags, is_ksk) in [(257, true), (256, false)] {
+        let key = json!({"number": 15, "flags": flags, "keyBytes": 32, "signatureBytes": 64,
+                         "signsKeys": is_ksk, "signsData": !is_ksk});
+        assert!(found["keys"].as_array().unwrap().contains(&key), "{found}");
+    }
 }
 
 #[test]

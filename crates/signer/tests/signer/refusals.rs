@@ -52,7 +52,7 @@ fn a_broken_zone_is_refused_at_its_line() {
         ),
         ("$INCLUDE in.zone", "does it include itself?"),
         ("$INCLUDE .", "not a regular file"),
-        ("a TXT \0", "in.zone: this is not a text file"),
+        ("a TXT \0", "in.zone: this is not text"),
     ] {
         let lab = Lab::new(format!("{APEX}{lines}\n"));
         lab.write("out.zone", "kept");
