@@ -27,7 +27,11 @@ def answers(
     secure = plan.trust[level].secure
     answered = {index: reply for index, reply in enumerate(replies) if reply.answered}
 
-    wrong = [r for r in answered.values() if (r.rcode, r.ad) != (r.question.rcode, secure)]
+    wrong = [
+        r
+        for r in answered.values()
+        if (r.rcode, r.ad) != (r.question.rcode, secure and not r.question.opted_out)
+    ]
     yield Check(
         name="answers are as planned",
         passed=not wrong,

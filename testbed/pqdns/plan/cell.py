@@ -63,8 +63,7 @@ class Plan:
 
     @property
     def answering_level(self) -> Level:
-        """A DS record lives in the parent zone."""
-        return "tld" if self.questions[0].evict == ((self.zones["sld"].origin, "DS"),) else "sld"
+        return self.questions[0].level
 
     def primers(self) -> list[Question]:
         """Each step down the chain, asked for singly so that none nears the resolver's limit."""
