@@ -342,7 +342,7 @@ spec:
                     maximum: 64
                   signedShare:
                     nullable: true
-                    description: The share of the traffic's domains that is signed. The rest are insecure.
+                    description: The traffic's domains that are signed. By default all, but a TLD `file`'s need a DS in it.
                     x-kubernetes-preserve-unknown-fields: true
                   adoption:
                     nullable: true
@@ -363,7 +363,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       denial:
                         nullable: true
-                        description: 'NSEC3 has no salt, no extra iterations and no opt-out. One of: nsec, nsec3.'
+                        description: "By default a signed `file`'s, or else NSEC. `nsec3` has no salt, iterations or opt-out. One of: nsec, nsec3."
                         x-kubernetes-preserve-unknown-fields: true
                       ttl:
                         nullable: true
@@ -417,7 +417,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       denial:
                         nullable: true
-                        description: 'NSEC3 has no salt, no extra iterations and no opt-out. One of: nsec, nsec3.'
+                        description: "By default a signed `file`'s, or else NSEC. `nsec3` has no salt, iterations or opt-out. One of: nsec, nsec3."
                         x-kubernetes-preserve-unknown-fields: true
                       ttl:
                         nullable: true
@@ -471,7 +471,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       denial:
                         nullable: true
-                        description: 'NSEC3 has no salt, no extra iterations and no opt-out. One of: nsec, nsec3.'
+                        description: "By default a signed `file`'s, or else NSEC. `nsec3` has no salt, iterations or opt-out. One of: nsec, nsec3."
                         x-kubernetes-preserve-unknown-fields: true
                       ttl:
                         nullable: true

@@ -20,6 +20,9 @@ def about_zones(cell: CellEntry, verified: dict[str, list[str]]) -> list[str]:
     if cell.plugin_sha256:
         library = PurePath(cell.resolved["plugin"]["library"]).name
         notes.append(f"the plug-in is {library}, with SHA-256 {cell.plugin_sha256[:12]}...")
+    for level, zone in cell.zones.items():
+        if zone.file_denial:
+            notes.append(f"the {level} keeps its file's {zone.file_denial}")
     if not cell.secure:
         notes.append("insecure as planned, so no answer is validated")
     keys = {level: {key["algorithm"] for key in zone.keys} for level, zone in cell.zones.items()}
@@ -57,6 +60,11 @@ def about_traffic(cell: CellEntry, trials: list[Trial], load: Load) -> list[str]
     if cell.traffic and cell.secure and cell.traffic.signed_domains < cell.traffic.domains:
         notes.append(
             f"{cell.traffic.signed_domains:,} of {cell.traffic.domains:,} domains are signed"
+        )
+    if cell.traffic and (undelegated := cell.traffic.undelegated_queries):
+        notes.append(
+            f"{undelegated:,} of the traffic's {cell.traffic.queries:,} queries lead to names that "
+            "your zone does not delegate, and get NXDOMAIN"
         )
     if load.nxdomain_share and load.nxdomain_share > 0.5:
         notes.append("most answers are NXDOMAIN")

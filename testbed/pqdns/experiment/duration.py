@@ -77,7 +77,8 @@ def signing_seconds(
         parts = [(str(zone.file), level, 1, zone.signatures) for level, zone in own]
         if workload.replays:
             traffic = imported.get(workload.traffic or "") or workload.generated
-            domains = round(traffic.domains * settings.zones.signed_share)
+            share = settings.zones.signed_share
+            domains = round(traffic.domains * (1 if share is None else share))
             parts.append(
                 (f"{workload.traffic} {domains}", "sld", domains, domains * _DOMAIN_SIGNATURES)
             )

@@ -54,6 +54,11 @@ def _input_name(plan: Plan, level: Level) -> str | None:
     return f"{layout.INPUTS}/{plan.hierarchy.zones[level].file.name[:22]}.zone"
 
 
+def _file_denial(plan: Plan, level: Level) -> str | None:
+    denial, named = plan.hierarchy.denials[level], plan.settings.zones.at(level).denial
+    return str(denial) if plan.zones[level].keys and not named and denial.kind != "nsec" else None
+
+
 def _traffic_name(plan: Plan) -> str | None:
     source = plan.settings.workload.traffic or DEFAULT_TRAFFIC
     if plan.forest is None or source.startswith(BUILTIN):
@@ -73,6 +78,9 @@ def _traffic(plan: Plan) -> TrafficFacts | None:
         tlds=len(forest.asked("tld")),
         domains=len(domains),
         signed_domains=sum(tree.signed for tree in domains) if plan.zones["sld"].keys else 0,
+        undelegated_queries=forest.undelegated_queries(
+            level for level in LEVELS if plan.settings.zones.at(level).file
+        ),
     )
 
 
@@ -94,6 +102,7 @@ def _cell(plan: Plan, source: str) -> CellEntry:
                 outside_rfc_4035=outside_rfc_4035(settings.keyset(level)),
                 keys=plan.zones[level].keys,
                 input=_input_name(plan, level),
+                file_denial=_file_denial(plan, level),
             )
             for level in LEVELS
         },

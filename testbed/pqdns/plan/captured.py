@@ -42,6 +42,7 @@ class Captured:
     domains: set[str] = field(default_factory=set)
     #: Those on that list, and those under which a name was seen to exist.
     tlds: set[str] = field(default_factory=set)
+    anonymized: bool = False
 
     def chain(self, name: str, qtype: str) -> Iterator[str]:
         """The names that a resolver visits."""
@@ -53,7 +54,8 @@ class Captured:
 
 
 def read(traffic: Traffic) -> Captured:
-    found, questions, answers = Captured(), traffic.names(), traffic.answers()
+    found = Captured(anonymized=traffic.summary.anonymized)
+    questions, answers = traffic.names(), traffic.answers()
     found.domains = {*questions["domain"], *answers["domain"]} - {""}
     existing = questions.filter(questions["listed"] | (questions["rcode"] == "NOERROR"))["name"]
     found.tlds = {names.top_level(n) for n in {*existing, *answers["owner"]} - {names.ROOT}}

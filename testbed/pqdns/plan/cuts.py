@@ -19,6 +19,8 @@ class Cut:
     origin: str
     level: Level
     parent: str
+    #: Whether its parent has a DS for it, if the parent is the user's zone.
+    has_ds: bool | None = None
     queries: int = 0
     #: In zone-file text, without the SOA, NS and keys.
     records: list[str] = field(default_factory=list)
@@ -62,7 +64,9 @@ class _Cutter:
         if origin is None or origin in self._taken or origin.startswith((RESERVED, "*.")):
             return None
         if origin not in self.cuts:
-            self.cuts[origin] = Cut(origin, level, parent)
+            own = self._own.get(parent)
+            has_ds = "DS" in own.owners[origin].types if own else None
+            self.cuts[origin] = Cut(origin, level, parent, has_ds)
         return self.cuts[origin]
 
     def _top_level(self, name: str) -> str | None:
@@ -84,8 +88,21 @@ class _Cutter:
         return name in self._captured.absent and name not in self._peopled
 
 
+def _refuse_unrelated(captured: Captured, tld: str) -> None:
+    """Either would give figures that seem to be about the user's TLD, and are not."""
+    if not any(names.is_within(name, tld) for name in captured.asked):
+        raise BadInput(f"it asks for no name in {tld}, so zones.tld.file would play no part")
+    if captured.anonymized:
+        raise BadInput(
+            "it is anonymised, so zones.tld.file delegates none of its domains; "
+            "import it again without --anonymize, or leave the file out"
+        )
+
+
 def cut(captured: Captured, hierarchy: Hierarchy, own: set[Level]) -> list[Cut]:
     """Most asked first. A user's zone, of the levels in `own`, decides what exists below it."""
+    if "tld" in own:
+        _refuse_unrelated(captured, hierarchy.zones["tld"].origin)
     cutter = _Cutter(captured, hierarchy, own)
     for name in sorted(captured.asked):
         zone = cutter.place(name)

@@ -50,7 +50,7 @@ class ForestSigner:
                 lines.append(glue(served, generated.TTL, addresses))
                 lines += delegations[served.cut.origin] if served is not tree else []
             text = "\n".join(lines) + "\n"
-            content = {"add": text, "denial": zone.denial, "ttl": zone.ttl, "threads": 1}
+            content = {"add": text, "denial": zone.denial or "nsec", "ttl": zone.ttl, "threads": 1}
             jobs.append(self._identity(tree) | validity() | content)
         return [tree.cut.origin for tree in trees], self._cache.write_many(jobs, on_progress)
 

@@ -1,5 +1,6 @@
 """Fits the three zones together: their names, their content and their name servers."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,10 +15,13 @@ from pqdns.scenario.zones import LEVELS, Level
 from pqdns.zones import generated, names, outline
 from pqdns.zones.cache import ZoneCache
 from pqdns.zones.outline import Outline
+from pqdns.zones.signed import Denial, denial_of
 
 CHILD: dict[Level, Level] = {"root": "tld", "tld": "sld"}
 #: Every zone gets this name, with corrupted signatures, for the self-check.
 BOGUS_LABEL = "pqdns-bogus"
+#: Knot Resolver takes a zone's denials for insecure if a name's hash needs more blocks of SHA-1.
+_MAX_HASH_BLOCKS = 51
 
 ReadZone = Callable[[Path, str | None], Outline]
 
@@ -27,6 +31,7 @@ class Hierarchy:
     zones: dict[Level, Outline]
     #: Each level's name servers. No name serves two levels, since a name has one address.
     servers: dict[Level, list[str]]
+    denials: dict[Level, Denial]
 
     def is_authoritative(self, level: Level, name: str) -> bool:
         zone = self.zones[level]
@@ -99,10 +104,23 @@ def build(settings: Settings, folder: Path, read: ReadZone, cache: ZoneCache) ->
     cut = zones["tld"].cut_above(names.parent(origins["sld"]))
     if cut is not None:
         raise BadInput(f"zones.sld: the TLD's zone delegates {cut}, so not {origins['sld']}")
-    hierarchy = Hierarchy(zones, servers)
+    hierarchy = Hierarchy(zones, servers, {lv: _denial(settings, lv, zones[lv]) for lv in LEVELS})
     for level in own:
         _refuse_aliases(hierarchy, level)
     return hierarchy
+
+
+def _denial(settings: Settings, level: Level, zone: Outline) -> Denial:
+    if named := settings.zones.at(level).denial:
+        return Denial(named)
+    denial = denial_of(zone.signing)
+    blocks = (denial.iterations + 1) * math.ceil((20 + denial.salt_bytes) / 64)
+    if blocks > _MAX_HASH_BLOCKS and settings.keyset(level):
+        raise BadInput(
+            f"zones.{level}.file: it has {denial}, which costs more than the resolver will "
+            f"validate; set zones.{level}.denial to nsec3, which has no extra iterations"
+        )
+    return denial
 
 
 def _refuse_aliases(hierarchy: Hierarchy, level: Level) -> None:

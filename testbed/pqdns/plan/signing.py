@@ -109,7 +109,7 @@ def _sign_zone(
     signing = identity | validity()
     job = signing | {
         "file": str(outline.file),
-        "denial": zone.denial,
+        **hierarchy.denials[level].job(),
         "ttl": zone.ttl,
         "remove": remove,
         "add": "\n".join(add) + "\n",

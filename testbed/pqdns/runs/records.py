@@ -197,6 +197,8 @@ class ZoneFacts(Record):
     keys: list[dict[str, Any]]
     #: The user's zone, unsigned, within the run folder.
     input: str | None
+    #: In words, where it was taken from the user's file and is not plain NSEC.
+    file_denial: str | None = None
 
 
 class TrafficFacts(Record):
@@ -208,6 +210,8 @@ class TrafficFacts(Record):
     tlds: int
     domains: int
     signed_domains: int
+    #: For names that the user's root or TLD does not delegate, and not seen to be absent.
+    undelegated_queries: int | None = None
 
 
 class Figures(Record):

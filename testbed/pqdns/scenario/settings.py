@@ -144,7 +144,7 @@ class Settings(Section):
         }
         return self.model_dump(exclude=unused) | {
             "workload": self.workload.effect(),
-            "adoption": self.workload.replays and 0 < share < 1 and self.zones.adoption,
+            "adoption": self.workload.replays and 0 < (share or 0) < 1 and self.zones.adoption,
             "side": transport.deployable and self.sidecar.side,
             "window": transport.windowed and self.sidecar.side == "both" and self.sidecar.window,
             "middlebox": self.middlebox.drop and self.middlebox,

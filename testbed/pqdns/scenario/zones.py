@@ -1,6 +1,6 @@
 """The `zones` section: the three zones and their keys."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import dns.exception
 import dns.name
@@ -66,8 +66,8 @@ class Zone(Section):
     """In place of the top-level `algorithm`."""
     keys: Annotated[str, one_of("key layout", KEY_LAYOUTS)] = "split"
     """A KSK and a ZSK, or one key for both."""
-    denial: Annotated[str, one_of("denial", DENIALS)] = "nsec"
-    """NSEC3 has no salt, no extra iterations and no opt-out."""
+    denial: Annotated[str, one_of("denial", DENIALS)] | None = None
+    """By default a signed `file`'s, or else NSEC. `nsec3` has no salt, iterations or opt-out."""
     ttl: Ttl | None = None
     """Of every record. By default 1h in a generated zone, while a `file` keeps its own."""
     keyset: Annotated[list[Key], Field(min_length=1, max_length=8)] | None = None
@@ -76,6 +76,13 @@ class Zone(Section):
     """Your own zone, signed or not: a path relative to the scenario file, or `builtin:NAME`."""
     origin: Annotated[str, AfterValidator(absolute_name)] | None = None
     """The zone's name. By default it comes from the file, or from the zones around it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_a_file_has_its_own_denial(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("file") is None and given.get("denial") is None:
+            return given | {"denial": "nsec"}
+        return given
 
     @model_validator(mode="after")
     def _keyset_can_validate(self) -> Self:
@@ -98,13 +105,22 @@ class Zones(Section):
     """How many servers share the traffic's domains, up to 64."""
     tld_servers: Annotated[int, Field(ge=1, le=MAX_SERVERS), WHOLE] = 2
     """How many share its TLDs."""
-    signed_share: Percentage = 1.0
-    """The share of the traffic's domains that is signed. The rest are insecure."""
+    signed_share: Percentage | None = None
+    """The traffic's domains that are signed. By default all, but a TLD `file`'s need a DS in it."""
     adoption: Annotated[str, one_of("adoption", ["uniform", "popular-first"])] = "uniform"
     """Which domains those are."""
     root: Zone = Zone()
     tld: Zone = Zone()
     sld: Zone = Zone()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_a_tld_file_decides_the_share(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("signedShare") is not None:
+            return given
+        tld = given.get("tld")
+        has_file = isinstance(tld, dict) and tld.get("file") is not None
+        return given if has_file else given | {"signedShare": "100%"}
 
     def at(self, level: Level) -> Zone:
         return {"root": self.root, "tld": self.tld, "sld": self.sld}[level]

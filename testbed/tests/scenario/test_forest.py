@@ -1,6 +1,7 @@
 """The hierarchy that is built from traffic."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -30,6 +31,7 @@ class Seen:
 
     questions: list
     records: list
+    summary: SimpleNamespace
 
     def names(self):
         rows = [(*text.split(), "")[:3] for text in self.questions]
@@ -47,10 +49,11 @@ class Seen:
 def forest_of(tmp_path_factory):
     planner = Planner(folder := tmp_path_factory.mktemp("forest"))
 
-    def make(questions, records=(), **keys):
+    def make(questions, records=(), anonymized=False, **keys):
         [probe] = cells_of(folder, **keys)
         [cell] = cells_of(folder, workload={"kind": "replay"}, **keys)
-        hierarchy, traffic = planner.check(probe)[0], Seen(questions, records)
+        hierarchy = planner.check(probe)[0]
+        traffic = Seen(questions, records, SimpleNamespace(anonymized=anonymized))
         found = captured.read(traffic)
         own = {level for level in ("root", "tld") if cell.settings.zones.at(level).file}
         return Forest.plant(
@@ -122,6 +125,53 @@ def test_a_users_zone_decides_what_exists_below_it(forest_of):
     file = zone_file(forest_of.folder, "com.", "@ NS ns", "a NS ns.a", "ns.a A 192.0.2.9")
     forest = forest_of(["w.a.com. A", "w.b.com. A"], zones={"tld": {"file": file}})
     assert list(zones(forest)) == ["a.com."]
+
+
+def parent_file(folder, origin, children, with_ds):
+    records = [f"{child} NS ns.provider.invalid." for child in children]
+    records += [f"{child} DS 1 13 2 {'00' * 32}" for child in with_ds]
+    name = f"parent-{origin}{'-'.join(with_ds)}"
+    return {"file": zone_file(folder, origin, "@ NS ns.provider.invalid.", *records, name=name)}
+
+
+def signed_in(forest):
+    return {origin for origin in zones(forest) if forest.trees[origin].signed}
+
+
+def test_a_tlds_ds_records_decide_unless_a_share_is_given_which_starts_from_them(forest_of):
+    children = [f"d{n}" for n in range(10)]
+    tld = parent_file(forest_of.folder, "com.", children, ["d3", "d5", "d8"])
+
+    def signed(*others, **share):
+        asked = [*(f"{child}.com. A" for child in children), *others]
+        return signed_in(forest_of(asked, zones={"tld": tld, "adoption": "popular-first"} | share))
+
+    assert signed("a.net. A") == {"d3.com.", "d5.com.", "d8.com.", "net.", "a.net."}
+    assert signed(signedShare="50%") == {"d3.com.", "d5.com.", "d8.com.", "d0.com.", "d1.com."}
+    assert signed(signedShare="10%") == {"d3.com."}
+    assert len(signed(signedShare="100%")) == 10
+
+
+def test_nothing_is_secure_below_a_tld_that_has_no_ds_in_the_root(forest_of):
+    root = parent_file(forest_of.folder, ".", ["com", "net"], ["com"])
+    forest = forest_of(["a.com. A", "a.net. A"], zones={"root": root})
+    assert signed_in(forest) == {"com.", "a.com."}
+    asked = ["a.com. A", "a.net. A", "a.net. DS", "net. SOA", "net. DS"]
+    assert [forest.is_secure(*text.split()) for text in asked] == [True, False, False, False, True]
+
+
+def test_queries_that_the_users_zone_turns_into_nxdomain_are_counted(forest_of):
+    tld = parent_file(forest_of.folder, "com.", ["a"], [])
+    asked = ["w.a.com. A", "w.b.com. A NOERROR", "c.com. MX", "gone.com. A NXDOMAIN", "com. SOA"]
+    assert forest_of([*asked, "b.net. A"], zones={"tld": tld}).undelegated_queries(["tld"]) == 2
+
+
+def test_traffic_that_cannot_meet_the_tlds_delegations_is_refused(forest_of):
+    own = {"tld": parent_file(forest_of.folder, "com.", ["a"], [])}
+    with pytest.raises(BadInput, match="no name in com"):
+        forest_of(["a.net. A"], zones=own)
+    with pytest.raises(BadInput, match="anonymised"):
+        forest_of(["q.com. A"], anonymized=True, zones=own)
 
 
 def test_domains_are_dealt_out_by_rank(forest_of):
