@@ -1,5 +1,7 @@
 from typing import Annotated
 
+import typer
+
 from pqdns.cli.options import DEFAULT_RUNS, DefineOption, JsonOption, RunsOption
 from pqdns.cli.study import conduct
 from pqdns.cli.study_input import AlgorithmsOption, flag, listed
@@ -50,4 +52,4 @@ def capacity(
     del arguments["runs"]
     arguments["run"] = run and str(find(run, runs))
     arguments["against"] = against and str(find(against, runs))
-    conduct(Options, measure, view, **arguments)
+    raise typer.Exit(0 if conduct(Options, measure, view, **arguments).sound else 1)

@@ -9,6 +9,7 @@ from harness import pqdns, run
 from pqdns.cli import app
 from pqdns.errors import BadInput
 from pqdns.studies import capacity
+from pqdns.studies.capacity import replays
 from pqdns.studies.capacity.adoption import Popularity
 from pqdns.studies.capacity.fit import fit
 from pqdns.studies.capacity.model import PROFILES
@@ -58,63 +59,113 @@ def test_the_most_popular_domains_are_signed_first():
 
 def test_the_fit_recovers_known_lines_despite_outliers():
     chance, truth = np.random.default_rng(1), PROFILES["til"].model
-    columns = [chance.uniform(300, 1100, 500)]
+    columns = [np.sort(chance.uniform(300, 1100, 500))]
     for line in truth.lines:
         columns.append(line(columns[-1]) + chance.normal(0, 1, 500))
-    columns[-1][:25] *= 10
-    model, quality = fit(np.column_stack(columns), seed=1)
+    columns[-1][::100] *= 5
+    model, quality = fit(np.split(np.column_stack(columns), 10))
     assert model.predict(2000) == pytest.approx(truth.predict(2000), rel=0.03)
-    assert sum(point.held_out for point in quality.points) == 150
-    assert quality.accepted
+    held = [point.queries_per_second for point in quality.points if point.held_out]
+    rest = [point.queries_per_second for point in quality.points if not point.held_out]
+    assert quality.accepted and quality.held_out_by == "load" and min(held) > max(rest)
 
 
-def test_at_one_load_only_lines_through_the_origin_carry_to_another():
-    # Each stage lags the last, so that their noise is unrelated.
-    rates = np.random.default_rng(1).poisson([300, 300, 240, 270, 225], (30, 5)).astype(float)
-    assert fit(rates, 1, through_origin=True)[0].predict(900) == pytest.approx(675, rel=0.05)
-    assert fit(rates, 1)[0].predict(900) < 400
+def steady(queries, validations):
+    """Each stage lags the last, so that their noise is unrelated."""
+    means = np.array([1, 1, 0.8, 0.9, validations]) * queries
+    return np.random.default_rng(queries).poisson(means, (30, 5)).astype(float)
 
 
-def test_a_fit_to_one_replay_predicts_the_validations_counted_in_another(tmp_path):
-    def replay(rate):
+def test_at_one_load_lines_through_the_origin_carry_to_another():
+    model, quality = fit([steady(300, 0.75)])
+    assert model.predict(900) == pytest.approx(675, rel=0.05)
+    assert quality.accepted and quality.through_origin and quality.held_out_by == "time"
+
+
+def test_the_check_rejects_a_resolver_that_does_other_work_at_a_higher_load():
+    assert fit([steady(300, 0.75), steady(900, 0.75)])[1].accepted
+    quality = fit([steady(300, 0.75), steady(900, 0.5)])[1]
+    assert not quality.accepted and quality.held_out_error == pytest.approx(0.5, abs=0.05)
+
+
+ONE_SERVER = {"servers": 1, "tldServers": 1}
+
+
+def traffic_of(folder, names):
+    (folder / "list.txt").write_text("".join(f"{name} A\n" for name in names))
+    pqdns("import", folder / "list.txt", "-o", folder / "traffic")
+    return str(folder / "traffic")
+
+
+def test_a_fit_to_one_replay_predicts_another_whatever_its_transport(tmp_path):
+    def replay(rate, transport):
         generated = {"domains": 300, "rate": rate, "duration": "4s"}
         workload = {"traffic": "builtin:zipf", "generated": generated}
-        zones = {"servers": 1, "tldServers": 1}
-        return run(tmp_path, algorithm="falcon-512", zones=zones, workload=workload)
+        return run(
+            tmp_path,
+            algorithm="falcon-512",
+            transport=transport,
+            zones=ONE_SERVER,
+            workload=workload,
+        )
 
-    slow, fast = replay(100), replay(300)
+    slow, fast = replay(80, "tcp-reuse"), replay(240, "tcp-fresh")
     result = measure(run=slow.result["path"], against=fast.result["path"])
     [check], trial = result.checks, fast.trial(fast.cells[0])
-    assert check.same_setup and check.queries_per_second > 1.5 * result.queries_per_second
+    assert not check.same_setup and check.queries_per_second > 1.5 * result.queries_per_second
     counted = trial.validations["falcon-512"].good / trial.replay.seconds
     assert check.counted == pytest.approx(counted, rel=0.15)
-    assert check.predicted == pytest.approx(check.counted, rel=0.1)
+    assert check.predicted == pytest.approx(check.counted, rel=0.05)
+    assert result.fit.accepted
     assert [need.source for need in result.algorithms] == ["given", "resolver"]
-    # Every domain was signed, though truncated responses had no signatures.
     assert result.adoption_curve[-1].uniform == pytest.approx(result.validations_per_second)
     # The TLDs' answers are signed even if no domain is.
     assert 0 < result.adoption_curve[0].uniform < result.adoption_curve[-1].uniform
-    assert "Kolmogorov-Smirnov" in export(result, capacity.view(result), "html")
+    assert "The fit is accepted" in export(result, capacity.view(result), "html")
 
 
-def test_the_check_rejects_held_out_intervals_that_behave_otherwise():
-    rates = np.linspace(100, 200, 100)[:, None] * np.ones(5)
-    held = {p.queries_per_second for p in fit(rates, seed=1)[1].points if p.held_out}
-    rates[[row[0] in held for row in rates], -1] *= 1.5
-    assert not fit(rates, seed=1)[1].accepted
+def test_a_replay_whose_work_changes_is_rejected_and_its_domains_are_the_real_ones(tmp_path):
+    # Ten popular domains are signed, and the names turn from those to the others near the end.
+    names = [f"h{n}.d{n % 10}.co.uk" for n in range(200)]
+    names += [f"h{n}.e{n % 10}.co.uk" for n in range(100)]
+    zones = ONE_SERVER | {"signedShare": "50%", "adoption": "popular-first"}
+    workload = {"traffic": traffic_of(tmp_path, names), "rate": 80}
+    folder = run(tmp_path, algorithm="ed25519", zones=zones, workload=workload).result["path"]
+    done = pqdns("capacity", "--run", folder, "--verify-rate", 1000, status=1)
+    assert "REJECTED" in done.stdout
+    popularity, signed = replays.to_fit(folder, []).popularity()
+    assert popularity.domains[1] == 1 / 20
+    assert signed == pytest.approx(0.7, abs=0.05)
+
+
+def test_only_cells_of_one_traffic_are_fitted_together(tmp_path):
+    generated = {"domains": 5, "duration": "200ms", "rate": 50}
+    kinds = {
+        "first": {},
+        "faster": {"workload.generated.rate": 100, "seed": 2},
+        "wider": {"workload.generated.domains": 10},
+    }
+    workload = {"kind": "replay", "generated": generated}
+    keys = {"algorithm": "ed25519", "zones": ONE_SERVER, "workload": workload}
+    done = run(tmp_path, matrix={"kind": kinds}, **keys)
+    first, faster, wider = (cell["id"] for cell in done.cells)
+    assert [cell.id for cell in replays.to_fit(done.result["path"], []).cells] == [first, faster]
+    with pytest.raises(BadInput, match=r"differ in workload\.generated\.domains"):
+        replays.to_fit(done.result["path"], [first, wider])
 
 
 @pytest.mark.parametrize(
-    ("rates", "said"),
+    ("rounds", "said"),
     [
-        (np.ones((3, 5)), "a fit needs 10"),
-        (np.ones((20, 5)), "never vary"),
-        (np.arange(20.0)[:, None] * [1, 1, 0, 0, 0], "no signed responses"),
+        ([np.ones((3, 5))], "a fit needs 10"),
+        ([np.ones((10, 5)), np.ones((10, 5)) * [3, 3, 3, 3, 1]], "never vary"),
+        ([np.arange(20.0)[:, None] * [1, 1, 0, 0, 0]], "no signed responses"),
+        ([np.repeat([[1.0] * 5, [0.0] * 5], 10, axis=0)], "no validations near its end"),
     ],
 )
-def test_a_replay_that_cannot_be_fitted_says_why(rates, said):
+def test_a_replay_that_cannot_be_fitted_says_why(rounds, said):
     with pytest.raises(BadInput, match=said):
-        fit(rates, seed=1)
+        fit(rounds)
 
 
 @pytest.mark.parametrize(

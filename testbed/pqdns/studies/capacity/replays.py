@@ -3,27 +3,38 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from pqdns.algorithms import UNSIGNED
 from pqdns.errors import BadInput, unknown
+from pqdns.plan.cell import Planner
+from pqdns.plan.forest import Forest
 from pqdns.runs.reader import Run, find, open_run
 from pqdns.runs.records import CellEntry
+from pqdns.scenario import keys
+from pqdns.scenario.load import from_document
 from pqdns.scenario.network import role
 from pqdns.scenario.units import SECOND
 from pqdns.studies.capacity.adoption import Popularity
 from pqdns.studies.capacity.fit import Rates
+from pqdns.zones import names
 
 COUNTERS = ["upstreamQueries", "responses", "signedResponses", "signatures", "validations"]
 #: A longer round gets wider intervals, which are less noisy.
 _INTERVALS_IN_A_ROUND = 30
-#: Closer than this, two loads say too little about a line's intercept.
-_LOAD_RATIO = 2
-#: Cells that have the same traffic, and differ in these alone, show one resolver under other loads.
-_LOAD_KEYS = ("workload", "seed")
+#: Cells that differ in these alone show one resolver and one traffic under other loads.
+_LOAD_KEYS = (
+    "seed",
+    *(f"workload.{key}" for key in ("rate", "speed", "copies", "duration", "ramp")),
+    *(f"workload.generated.{key}" for key in ("rate", "duration", "clients")),
+)
+#: Cells that differ in these ask other zones, so that no one line fits them.
+_TRAFFIC_KEYS = ("workload.traffic", "workload.generated", "zones.signedShare", "zones.adoption")
 
 
 @dataclass(frozen=True)
@@ -31,52 +42,58 @@ class Replays:
     run: Run
     cells: list[CellEntry]
 
-    def intervals(self) -> pl.DataFrame:
-        """How much each counter grew, and `timeNs` with them, while queries were being sent."""
+    @cached_property
+    def _intervals(self) -> list[pl.DataFrame]:
+        """By round, how much each counter grew, and `timeNs` with them, while queries were sent."""
         parts = []
         for cell in self.cells:
             table = self.run.table("timeline", cell.id)
+            exchanges = self.run.table("exchanges", cell.id, ("startNs", "bytesReceived"))
             for trial in self.run.trials[cell.id]:
                 assert trial.replay
                 start = trial.replay.start_ns
                 sending = pl.col("timeNs").is_between(start, start + trial.replay.seconds * SECOND)
                 samples = table.filter(sending, round=trial.round).sort("timeNs")
+                samples = _with_exchanges(samples, exchanges.filter(round=trial.round))
                 step = max(math.ceil(len(samples) / _INTERVALS_IN_A_ROUND), 1)
-                parts.append(samples.gather_every(step).select(pl.all().diff()).slice(1))
-        return pl.concat(parts).filter(pl.col("timeNs") > 0)
+                grown = samples.gather_every(step).select(pl.all().diff()).slice(1)
+                parts.append(grown.filter(pl.col("timeNs") > 0))
+        return parts
 
-    def rates(self) -> Rates:
+    def rates(self) -> list[Rates]:
         per_second = pl.col(COUNTERS) * float(SECOND) / pl.col("timeNs")
-        return self.intervals().select(per_second).to_numpy()
+        return [part.select(per_second).to_numpy() for part in self._intervals]
 
     def means(self) -> dict[str, float]:
         """Each counter's growth a second."""
-        totals = self.intervals().sum().row(0, named=True)
+        totals = pl.concat(self._intervals).sum().row(0, named=True)
         if not totals["timeNs"]:
             raise BadInput(f"the replay in {self.run.manifest.id} is too short to give a rate")
         return {name: total * SECOND / totals["timeNs"] for name, total in totals.items()}
 
-    def has_several_loads(self) -> bool:
-        loads = [Replays(self.run, [cell]).means()["upstreamQueries"] for cell in self.cells]
-        return max(loads) >= _LOAD_RATIO * min(loads)
+    def popularity(self) -> tuple[Popularity, float]:
+        """Of the domains in the outgoing queries, and the share that went to signed zones.
 
-    def popularity(self) -> Popularity:
-        """Of the domains in the outgoing queries, which the cache makes flatter than clients'."""
-        asked = pl.concat(self.run.table("exchanges", cell.id) for cell in self.cells)
-        own = [server for server in asked["server"].unique() if role(server) == "sld"]
-        names = asked.filter(pl.col("server").is_in(own))["name"].str.to_lowercase()
-        if names.is_empty():
-            return Popularity.of_counts(np.ones(1), 1.0)
-        domains = names.str.extract(r"([^.]+\.[^.]+)\.?$")
-        counts = domains.value_counts()["count"].to_numpy().astype(float)
-        return Popularity.of_counts(counts, 1 - len(names) / len(asked))
-
-    def adoption(self) -> tuple[float, str]:
-        """The share of the domains that was signed, and which."""
-        cell = self.cells[0]
-        assert cell.traffic
-        signed = cell.traffic.signed_domains if cell.zones["sld"].keys else 0
-        return signed / max(cell.traffic.domains, 1), cell.resolved["zones"]["adoption"]
+        The cache makes this popularity flatter than the clients' own.
+        """
+        # Each seed's generated traffic ranks the same domains alike, so their counts add up.
+        domains, signed, total = Counter[str](), 0, 0
+        for cell in self.cells:
+            forest = _forest(self.run, cell)
+            asked = self.run.table("exchanges", cell.id, ("server", "name")).drop_nulls()
+            for server, name, count in asked.group_by("server", "name").len().iter_rows():
+                total += count
+                if role(server) != "sld":
+                    signed += count
+                    continue
+                origin = forest.zone_of(names.canonical(name), "A")
+                domains[origin] += count
+                is_signed = origin not in forest.trees or forest.trees[origin].signed
+                signed += count * (is_signed and bool(cell.zones["sld"].keys))
+        if not domains:
+            return Popularity.of_counts(np.ones(1), 1.0), 1.0
+        counts = np.array(list(domains.values()), float)
+        return Popularity.of_counts(counts, 1 - domains.total() / total), signed / total
 
     def verify_rates(self) -> dict[str, float]:
         """By algorithm, the resolver's verifications in each second that it spent on them."""
@@ -86,6 +103,39 @@ class Replays:
                 counts[name] += own.good + own.failed
                 times[name] += own.nanoseconds
         return {name: counts[name] * SECOND / time for name, time in times.items() if time}
+
+
+def _with_exchanges(samples: pl.DataFrame, exchanges: pl.DataFrame) -> pl.DataFrame:
+    """Counts a question to a server once, and its response, however they travelled.
+
+    The resolver's own counters have a truncation and its retry as two, unless a sidecar hides it.
+    """
+    answered = exchanges.filter(pl.col("bytesReceived") > 0)
+    return samples.with_columns(
+        own["startNs"].sort().search_sorted(samples["timeNs"], "right").cast(pl.Int64).alias(name)
+        for name, own in (("upstreamQueries", exchanges), ("responses", answered))
+    )
+
+
+def _forest(run: Run, cell: CellEntry) -> Forest:
+    """The zones of the cell's traffic, planned again from the inputs that the run keeps."""
+    assert cell.traffic
+    resolved, workload = cell.resolved, cell.resolved["workload"]
+    zones = {key: resolved["zones"][key] for key in ("signedShare", "adoption")}
+    for level, zone in cell.zones.items():
+        zones[level] = {"origin": zone.origin, "file": zone.input}
+    traffic = cell.traffic.input or workload["traffic"]
+    document = {
+        "name": "capacity",
+        "algorithm": UNSIGNED,
+        "seed": resolved["seed"],
+        "zones": zones,
+        "workload": {"kind": "replay", "traffic": traffic, "generated": workload["generated"]},
+    }
+    [planned] = from_document(document, run.folder).cells
+    forest = Planner(run.folder).plan(planned, levels=()).forest
+    assert forest
+    return forest
 
 
 def sound(reference: str) -> Replays:
@@ -111,11 +161,21 @@ def to_fit(reference: str, ids: list[str]) -> Replays:
     for name in ids:
         if name not in by_id:
             raise BadInput(unknown("sound replay cell", name, by_id))
-    alike = [cell for cell in found.cells if setup(cell) == setup(found.cells[0])]
+    first = setup(by_id[ids[0]] if ids else found.cells[0])
+    for name in ids:
+        own = setup(by_id[name])
+        if key := next(
+            (k for k in own if k.startswith(_TRAFFIC_KEYS) and own[k] != first.get(k)), ""
+        ):
+            raise BadInput(f"{ids[0]} and {name} differ in {key}; fit each of them alone")
+    alike = [cell for cell in found.cells if setup(cell) == first]
     return Replays(found.run, [by_id[name] for name in dict.fromkeys(ids)] or alike)
 
 
 def setup(cell: CellEntry) -> dict[str, Any]:
-    kept = {key: value for key, value in cell.resolved.items() if key not in _LOAD_KEYS}
-    # Imported traffic's copy is named for its content. Generated traffic has only its kind.
-    return kept | {"traffic": cell.traffic and (cell.traffic.input or cell.traffic.source)}
+    """A cell's settings less its load, with each input's content in place of its path."""
+    assert cell.traffic
+    unused = _LOAD_KEYS + ("workload.generated",) * bool(cell.traffic.input)
+    kept = {k: v for k, v in keys.flatten(cell.resolved).items() if not k.startswith(unused)}
+    files = {f"zones.{level}.file": zone.input for level, zone in cell.zones.items()}
+    return kept | files | {"workload.traffic": cell.traffic.input or cell.traffic.source}

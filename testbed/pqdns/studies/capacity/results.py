@@ -18,6 +18,7 @@ class Checked(Record):
     #: Whether only its load differs from that of the fitted cells.
     same_setup: bool
     queries_per_second: float
+    cache_hit_ratio: float | None
     counted: float
     predicted: float
     #: Predicted over counted, less one.
@@ -72,3 +73,7 @@ class Capacity(Record):
     adoption_curve: list[Step]
     national: National
     checks: list[Checked]
+
+    @property
+    def sound(self) -> bool:
+        return self.fit is None or self.fit.accepted

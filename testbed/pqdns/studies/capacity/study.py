@@ -17,7 +17,6 @@ from pqdns.studies.capacity.results import Capacity, Checked, Fit, National, Nee
 from pqdns.zones.signer import Progress, silent
 
 _SHARES = (0, 0.01, 0.02, 0.03, 0.06, 0.1, 0.25, 0.5, 0.75, 1)
-_SEED = 1
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class _Resolver:
     cache_hit_ratio: float
     popularity: Popularity
     outgoing_per_miss: float = 1.0
-    #: Of a signed zone's responses. A truncated one has no signatures.
+    #: Of a signed zone's responses, those with a signature.
     bearing_signatures: float = 1.0
     fitted: Replays | None = None
     fit: Fit | None = None
@@ -40,10 +39,9 @@ def _published(options: Options) -> _Resolver:
 
 
 def _fitted(own: Replays) -> _Resolver:
-    parameters, quality = fit(own.rates(), _SEED, through_origin=not own.has_several_loads())
-    means, popularity = own.means(), own.popularity()
+    parameters, quality = fit(own.rates())
+    means, (popularity, from_signed_zones) = own.means(), own.popularity()
     misses = means["finished"] - means["cacheHits"]
-    from_signed_zones = popularity.signed_responses(*own.adoption())
     if not (misses > 0 and from_signed_zones):
         raise BadInput(f"no query in {own.run.manifest.id} was answered by a signed zone's server")
     return _Resolver(
@@ -154,6 +152,7 @@ def _checks(resolver: _Resolver, other: Replays) -> Iterator[Checked]:
             cell=cell.id,
             same_setup=replays.setup(cell) in fitted,
             queries_per_second=means["upstreamQueries"],
+            cache_hit_ratio=means["cacheHits"] / means["finished"] if means["finished"] else None,
             counted=counted,
             predicted=predicted,
             error=predicted / counted - 1 if counted else None,

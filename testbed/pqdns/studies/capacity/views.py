@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from pqdns.report.tables import Table, number, percent
-from pqdns.studies.capacity.fit import SIGNIFICANCE, STAGES
+from pqdns.studies.capacity.fit import STAGES, TOLERANCE
 from pqdns.studies.capacity.model import KSK_SHARE, NAMES
 from pqdns.studies.capacity.results import Capacity, Fit, Need
 from pqdns.studies.document import Document, Plot
@@ -20,7 +20,6 @@ _SOURCES = {
     "thesis": "the thesis, 2015",
     "given": "given",
 }
-_WORST_BIAS = 0.1
 _ONE_LOAD = (
     "The replay has one load, so each line is held to the origin. Cells whose outgoing queries "
     "differ twofold get intercepts too."
@@ -51,12 +50,7 @@ def view(result: Capacity) -> Document:
             "nothing by them, since it still verifies the signature over each zone's key."
         )
     if result.fit and not result.fit.accepted:
-        paragraphs.append("Warning: the fit fails its Kolmogorov-Smirnov check; do not rely on it.")
-    if result.fit and abs(result.fit.bias) > _WORST_BIAS:
-        paragraphs.append(
-            f"Warning: the fit misses its own replay's validations by {result.fit.bias:+.0%}. "
-            "Replay more queries, so that no interval is nearly empty."
-        )
+        paragraphs.insert(0, _rejection(result.fit))
     parts: list[Table | Plot] = [
         Plot("Cores needed, and validations as more domains are signed", partial(_draw, result)),
         _needs(result),
@@ -72,6 +66,22 @@ def view(result: Capacity) -> Document:
     )
     rows = [need.model_dump() | shared for need in result.algorithms]
     return Document("Resolver capacity (modelled)", paragraphs, parts, rows)
+
+
+def _check(fit: Fit) -> str:
+    part = "the highest load" if fit.held_out_by == "load" else "the end of each round"
+    return (
+        f"fitted without {part}, the model misses that part's validations by "
+        f"{fit.held_out_error:+z.1%}. Fitted to all, it misses their total by {fit.bias:+z.1%}."
+    )
+
+
+def _rejection(fit: Fit) -> str:
+    advice = {
+        "load": "The resolver does other work at that load; fit those cells alone, with --cell.",
+        "time": "The replay had not settled, or has too few queries; replay longer traffic.",
+    }
+    return f"REJECTED, so rely on no figure below: {_check(fit)} {advice[fit.held_out_by]}"
 
 
 def _needs(result: Capacity) -> Table:
@@ -122,28 +132,27 @@ def _parameters(result: Capacity) -> Table:
     for ends, line in zip([*pairwise(STAGES), (STAGES[0], STAGES[-1])], lines, strict=True):
         table.add(*ends, f"{line.slope:.3f}", f"{line.intercept:z.3f}")
     if fit := result.fit:
-        held = sum(point.held_out for point in fit.points)
         loads = [point.queries_per_second for point in fit.points]
         table.notes += [
-            f"Theil-Sen lines through {len(loads) - held} intervals, with {held} more held out, "
-            f"at {min(loads):,.0f} to {max(loads):,.0f} outgoing queries a second.",
-            *[_ONE_LOAD] * fit.through_origin,
-            f"Held-out residuals: mean {fit.residual_mean:z.1f}, deviation "
-            f"{fit.residual_deviation:.1f}. Kolmogorov-Smirnov against the fitted ones: D = "
-            f"{fit.ks_statistic:.3f}, p = {fit.ks_p_value:.2f}, so "
-            f"{'not ' * fit.accepted}rejected at {SIGNIFICANCE:.0%}.",
+            f"Fitted to {len(loads)} intervals, at {min(loads):,.0f} to {max(loads):,.0f} outgoing "
+            "queries a second. A truncation and its retry count as one query.",
+            _ONE_LOAD if fit.through_origin else "The lines are Theil-Sen's.",
+            f"The check: {_check(fit)} The fit is {'accepted' if fit.accepted else 'rejected'}, "
+            f"since each must be within {TOLERANCE:.0%}.",
         ]
     return table
 
 
 def _checks(result: Capacity) -> Table:
-    headers = ["cell", "outgoing queries", "counted validations", "predicted", "error", "note"]
+    headers = ["cell", "cache hits", "outgoing queries", "counted validations", "predicted"]
+    headers += ["error", "note"]
     table = Table(f"Against the run {result.checks[0].run}, a second", headers, 1)
     for check in result.checks:
         rates = (check.queries_per_second, check.counted, check.predicted)
         other = "the parameters are from other traffic or another set-up"
         note = "" if check.same_setup else table.footnote(other)
-        table.add(check.cell, *(f"{r:,.1f}" for r in rates), number(check.error, "+z.1%"), note)
+        figures = [*(f"{rate:,.1f}" for rate in rates), number(check.error, "+z.1%")]
+        table.add(check.cell, percent(check.cache_hit_ratio), *figures, note)
     return table
 
 
@@ -188,8 +197,8 @@ def _draw_fit(result: Capacity, fit: Fit) -> "Figure":
     figure = Figure(figsize=(6.5, 4))
     axes = figure.subplots()
     loads = {
-        "fitted": [p for p in fit.points if not p.held_out],
-        "held out": [p for p in fit.points if p.held_out],
+        "the rest": [p for p in fit.points if not p.held_out],
+        f"held out by {fit.held_out_by}": [p for p in fit.points if p.held_out],
     }
     for name, (colour, marker) in looks(list(loads)).items():
         x = [point.queries_per_second for point in loads[name]]
