@@ -18,9 +18,13 @@ def report(
     origin: OriginOption = None,
     traffic: TrafficOption = None,
     algorithm: AlgorithmsOption = None,
-    current: Annotated[str | None, flag("A", "Today's algorithm; ecdsa-p256 by default.")] = None,
-    denial: Annotated[str | None, flag("nsec|nsec3", "nsec by default.")] = None,
-    keys: Annotated[str | None, flag("split|combined", "split by default.")] = None,
+    current: Annotated[
+        str | None, flag("A", "Today's algorithm: a signed zone's own, or else ecdsa-p256.")
+    ] = None,
+    denial: Annotated[str | None, flag("nsec|nsec3", "A signed zone's own, or else nsec.")] = None,
+    keys: Annotated[
+        str | None, flag("split|combined", "A signed zone's own, or else split.")
+    ] = None,
     delay: Annotated[str | None, flag("TIME", "One way; 10ms by default.")] = None,
     transport: Annotated[str | None, flag("T", "For large answers; tcp-fresh by default.")] = None,
     lookups: Annotated[str | None, flag("N", "How many to time; 5 by default, 0 for none.")] = None,

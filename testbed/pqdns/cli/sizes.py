@@ -11,10 +11,15 @@ def sizes(
     origin: OriginOption = None,
     traffic: TrafficOption = None,
     algorithm: AlgorithmsOption = None,
-    denial: Annotated[list[str] | None, listed("nsec|nsec3", "Both by default.")] = None,
-    keys: Annotated[list[str] | None, listed("split|combined|double", "All by default.")] = None,
+    denial: Annotated[
+        list[str] | None, listed("nsec|nsec3", "Both by default, a signed zone's own first.")
+    ] = None,
+    keys: Annotated[
+        list[str] | None,
+        listed("own|split|combined|double", "All by default."),
+    ] = None,
     double_with: Annotated[
-        str | None, flag("A", "The other algorithm; ecdsa-p256 by default.")
+        str | None, flag("A", "The other algorithm: a signed zone's own, or else ecdsa-p256.")
     ] = None,
     question: Annotated[list[str] | None, flag("'NAME TYPE'", "Measure this answer too.")] = None,
     define: DefineOption = None,

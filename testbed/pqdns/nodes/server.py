@@ -32,6 +32,7 @@ async def start_knotd(
     many: tuple[list[str], Path] | None,
     max_udp_size: int,
     full: bool = False,
+    cookies: bool = False,
 ) -> None:
     """Serves `origin` from the scratch file `zone`, and `many` from a forest's signer."""
     if many:
@@ -45,6 +46,7 @@ async def start_knotd(
         origin=origin,
         traffic=many is not None,
         max_udp_size=max_udp_size,
+        cookies=cookies,
         module=full and host.link("full.so", native.path(native.FULL_ANSWERS)),
     )
     knotd = await host.start("knotd", [system.program("knotd"), "--config", file])

@@ -31,7 +31,7 @@ class Choice(Definitions):
         names = [fold(name) for name in self.algorithm] or [*USUAL, *defined]
         if ALL in names:
             names = [name for name in names if name != ALL] + list(known)
-        return [known[choose("algorithm", name, known)] for name in dict.fromkeys(names)]
+        return list(dict.fromkeys(known[choose("algorithm", name, known)] for name in names))
 
     @model_validator(mode="after")
     def _algorithms_exist(self) -> Self:

@@ -12,12 +12,14 @@ from pqdns.errors import BadInput
 from pqdns.plan.questions import Question
 from pqdns.studies import sizes
 from pqdns.studies.document import export
+from pqdns.studies.signing import Signing
 from pqdns.studies.sizes import knotd
-from pqdns.studies.sizes.anatomy import Anatomy, Signing, is_truncated
+from pqdns.studies.sizes.anatomy import Anatomy, is_truncated
 from pqdns.studies.sizes.excerpt import excerpt
 from pqdns.studies.sizes.survey import FAST, signed
 from pqdns.zones import outline
 from pqdns.zones.cache import ZoneCache
+from pqdns.zones.signed import Denial
 
 #: The SOA and NODATA columns of the slides "PQC for DNSSEC", and its DNSKEY column.
 SLIDES = {
@@ -28,6 +30,7 @@ SLIDES = {
     "rsa-2048": (387, 698, 864),
     "ecdsa-p256": (195, 314, 280),
 }
+DENIALS = [Denial("nsec"), Denial("nsec3"), Denial("nsec3", 2, "c0ffee", opt_out=True)]
 
 
 def measure(**options):
@@ -48,6 +51,7 @@ def test_the_root_zone_gives_the_slides_sizes():
         assert ours == [soa + 2, nodata + 2, dnskey - second_signature]
         assert row.modelled == (row.algorithm in ("hawk-256", "modelled"))
         assert "A" not in row.answers
+    assert (result.signed_with.algorithm, len(result.signed_with.keys)) == ("rsa-2048", 4)
 
 
 def test_falcons_five_shapes_fall_on_the_published_sides_of_1232():
@@ -116,20 +120,20 @@ def tangled_zone(folder, seed):
     return file, asked + [Question("t.example.", qtype) for qtype in types]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_sums_and_excerpts_agree_with_knotd_on_the_whole_signed_zone(tmp_path, seed):
-    cache, denial = ZoneCache(tmp_path), ("nsec", "nsec3")[seed % 2]
+    cache, denial = ZoneCache(tmp_path), DENIALS[seed % 3]
     file, asked = tangled_zone(tmp_path, seed)
     zone = outline.of_file(file, None, cache)
     falcon = ALGORITHMS["falcon-512"]
-    signing = Signing((falcon, FAST)) if seed % 4 < 2 else Signing((falcon,), "combined")
+    signing = Signing.of(falcon) + Signing.of(FAST) if seed % 2 else Signing.of(falcon, "combined")
 
     async def replies(file, signing, questions, size=None):
         served = await signed(cache, file, zone.origin, denial, signing)
-        return await knotd.replies(served, zone.origin, [(q, size) for q in questions])
+        return await knotd.replies(served, zone.origin, [knotd.Ask(q, size) for q in questions])
 
     async def compare():
-        surveyed = await replies(zone.file, Signing((FAST,)), asked)
+        surveyed = await replies(zone.file, Signing.of(FAST), asked)
         parts = [Anatomy.of(reply, FAST) for reply in surveyed]
         tcp, udp = [await replies(zone.file, signing, asked, size) for size in (None, 1232)]
         assert [part.whole.size(signing) for part in parts] == list(map(len, tcp))
@@ -138,12 +142,41 @@ def test_sums_and_excerpts_agree_with_knotd_on_the_whole_signed_zone(tmp_path, s
         assert min(Counter(truncated)[side] for side in (True, False)) > 5
 
         for few in (slice(0, 5), slice(5, 10)):
-            text = excerpt(zone, surveyed[few])
+            text = excerpt(zone, denial, surveyed[few])
             assert len(text) < zone.file.stat().st_size
             again = await replies(cache.keep_text(text), signing, asked[few])
             assert list(map(len, again)) == list(map(len, tcp[few]))
 
     run_interruptibly(compare())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_ordinary_question_gets_a_larger_answer_than_the_worst_case(tmp_path, seed):
+    file, asked = tangled_zone(tmp_path, seed)
+    denial, signing = DENIALS[seed % 2], Signing.of(ALGORITHMS["mayo-2"])
+    [row] = measure(zone=str(file), algorithm="mayo-2", denial=denial.kind, keys="split").rows
+    prefixes = [
+        "",
+        "_ldap._tcp.default-first-site-name._sites.dc._msdcs.",
+        f"{'k' * 56}._smimecert.",
+    ]
+    asks = [
+        knotd.Ask(Question(prefix + question.name, question.type), cookie=True)
+        for question in asked
+        for prefix in prefixes
+        if question.type not in ("DNSKEY", "RRSIG")
+    ]
+
+    async def required(asks):
+        served = await signed(ZoneCache(tmp_path), file, "t.example.", denial, signing)
+        replies = await knotd.replies(served, "t.example.", asks)
+        return [
+            Anatomy.of(reply, signing.algorithms[0]).required.size(signing) for reply in replies
+        ]
+
+    worst = knotd.Ask(Question(row.worst_case.name, row.worst_case.type), cookie=True)
+    *ordinary, claimed = run_interruptibly(required([*asks, worst]))
+    assert max(ordinary) <= claimed <= row.worst_case.bytes
 
 
 def test_traffic_is_weighted_by_its_queries(tmp_path):

@@ -26,10 +26,10 @@ class Options(Choice):
     """Your zone file, signed or not. By default a generated one with 1,000 delegations."""
     origin: Annotated[str, AfterValidator(absolute_name)] | None = None
     """The zone's name, if the file does not give it."""
-    keys: Annotated[str, one_of("key layout", KEY_LAYOUTS)] = "split"
-    """A KSK and a ZSK, or one key for both."""
-    denial: Annotated[str, one_of("denial", DENIALS)] = "nsec"
-    """NSEC3 has no salt, no extra iterations and no opt-out."""
+    keys: Annotated[str, one_of("key layout", KEY_LAYOUTS)] | None = None
+    """A KSK and a ZSK, or one key for both. By default a signed zone's own, or else `split`."""
+    denial: Annotated[str, one_of("denial", DENIALS)] | None = None
+    """By default a signed zone's own, or else NSEC."""
     threads: Annotated[int, Field(ge=1, le=256), WHOLE] | None = None
     """That sign and verify the zone. By default one a core."""
     limit: Annotated[Duration, between(MILLISECOND, 24 * HOUR)] = 60 * SECOND

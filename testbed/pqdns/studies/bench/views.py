@@ -88,9 +88,10 @@ def _zone(zone: WholeZone, rounds: int, signing: bool) -> Table:
     if signing:
         table.notes.append(
             f"{counted(zone.records, 'record')} and {counted(zone.signatures, 'signature')}, with "
-            f"{zone.denial.upper()}, {zone.keys} keys and {counted(zone.threads, 'thread')}. "
+            f"{zone.setup} and {counted(zone.threads, 'thread')}. "
             "Times include reading and writing the files, and making the keys."
         )
+        table.notes += [zone.signed_with.description] if zone.signed_with else []
         table.notes += (f"warning: {warning}" for warning in zone.warnings)
     return drop_empty_columns(table, 2)
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from statistics import mean
 
 from pqdns import files
-from pqdns.algorithms import ALGORITHMS, NUMBERS, Algorithm
+from pqdns.algorithms import ALGORITHMS, Algorithm
 from pqdns.analysis.statistics import Interval, median_interval
 from pqdns.errors import Failure
 from pqdns.runs import environment
 from pqdns.runs.records import Record
 from pqdns.scenario.inputs import zone_file
 from pqdns.scenario.units import SECOND
-from pqdns.scenario.zones import keyset_of
 from pqdns.studies.bench.options import Options
 from pqdns.studies.bench_rates import rates
+from pqdns.studies.signing import SignedWith, Today, timed_as
 from pqdns.zones import generated, signer
 from pqdns.zones.definitions import definitions
 from pqdns.zones.signer import Job, Progress
@@ -55,6 +55,10 @@ class WholeZone(Record):
     signatures: int
     keys: str
     denial: str
+    #: Those two in words.
+    setup: str
+    #: None for an unsigned zone.
+    signed_with: SignedWith | None
     threads: int
     warnings: list[str]
     costs: list[ZoneCost]
@@ -65,18 +69,18 @@ class _Zone:
     options: Options
     file: Path
     origin: str
+    today: Today
     output: Path
     threads: int
     progress: Progress
 
     def sign(self, algorithm: Algorithm, stage: str) -> Job:
-        keyset = keyset_of(algorithm.name, self.options.keys)
         job = {
             "file": str(self.file),
             "origin": self.origin,
             "output": str(self.output),
-            "keys": signer.key_jobs(keyset, NUMBERS, {algorithm.name: algorithm}, seeded=False),
-            "denial": self.options.denial,
+            "keys": self.today.moved_to(algorithm, self.options.keys).jobs(seeded=False),
+            **self.today.denial_named(self.options.denial).job(),
             "threads": self.threads,
         }
         return signer.call("sign", job, self.progress(stage))
@@ -100,12 +104,15 @@ class _Zone:
 
 
 def measure(options: Options, progress: Progress) -> WholeZone:
-    algorithms = options.chosen()
     with files.drafts() as folder:
         file = zone_file(options.zone, Path()) if options.zone else _generated(folder)
-        origin = options.origin or signer.origin_of(file)
+        origin, today = _read(file, options)
+        algorithms = options.chosen()
+        if today.signing and not options.algorithm:
+            own = filter(None, map(timed_as, today.signing.signing_data))
+            algorithms = list(dict.fromkeys([*own, *algorithms]))
         threads = options.threads or environment.cores()
-        zone = _Zone(options, file, origin, folder / "signed", threads, progress)
+        zone = _Zone(options, file, origin, today, folder / "signed", threads, progress)
         counted = zone.sign(_COUNTER, f"Reading {origin}")
         guesses = {a: zone.seconds(a, counted["signatures"]) for a in algorithms}
         runs: dict[Algorithm, list[tuple[Job, Job]]] = {a: [] for a in algorithms}
@@ -113,17 +120,25 @@ def measure(options: Options, progress: Progress) -> WholeZone:
             for algorithm in algorithms:
                 if number * sum(guesses[algorithm]) <= options.limit / SECOND:
                     runs[algorithm].append(zone.round(algorithm))
+    keys, denial = today.moved_to(_COUNTER, options.keys), today.denial_named(options.denial)
     return WholeZone(
         origin=origin,
         generated=not options.zone,
         records=counted["records"] - counted["signatures"],
         signatures=counted["signatures"],
-        keys=options.keys,
-        denial=options.denial,
+        keys=keys.layout,
+        denial=denial.kind,
+        setup=f"{denial}, {keys.in_words(named=False)}",
+        signed_with=today.record(),
         threads=threads,
         warnings=counted["warnings"],
         costs=[_cost(a, runs[a], guesses[a][0]) for a in algorithms],
     )
+
+
+def _read(file: Path, options: Options) -> tuple[str, Today]:
+    found = signer.call("outline", {"file": str(file), "origin": options.origin})
+    return found["origin"], Today.of(found["signing"], options.algorithms())
 
 
 def _generated(folder: Path) -> Path:

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from pqdns.algorithms import Algorithm
+from pqdns.algorithms import MODELLED
 from pqdns.analysis.result import CellResult, result_of
 from pqdns.scenario.load import from_document
 from pqdns.scenario.matrix import Scenario
 from pqdns.scenario.zones import Level
 from pqdns.studies.passing_run import passing_run
 from pqdns.studies.report.options import Options
+from pqdns.studies.signing import Signing, timed_as
 from pqdns.zones import names
 from pqdns.zones.outline import Outline
 from pqdns.zones.signer import Progress
@@ -24,7 +25,25 @@ def level_of(origin: str) -> Level:
     )
 
 
-def scenario(options: Options, zone: Outline, algorithms: list[Algorithm]) -> Scenario:
+def _settings(options: Options, signing: Signing, level: Level) -> dict[str, Any]:
+    """A scenario has one model, so the largest sizes stand for each algorithm that pqdns lacks."""
+    known = {algorithm: timed_as(algorithm) for algorithm in signing.algorithms}
+    keyset = [
+        key.model_dump() | {"algorithm": own.name if (own := known[algorithm]) else MODELLED}
+        for algorithm, key in signing.keys
+    ]
+    used = {key["algorithm"] for key in keyset}
+    defined = options.model_dump(include=used & {"modelled", "plugin"})
+    if lacking := [algorithm for algorithm, own in known.items() if not own]:
+        defined[MODELLED] = {
+            "publicKeyBytes": max(algorithm.public_key_bytes for algorithm in lacking),
+            "signatureBytes": max(algorithm.signature_bytes for algorithm in lacking),
+            "verifyTime": "0s",
+        }
+    return {f"zones.{level}.keyset": keyset} | defined
+
+
+def _scenario(options: Options, zone: Outline, denial: str, keys: list[dict[str, Any]]) -> Scenario:
     level = level_of(zone.origin)
     hosts = (
         owner
@@ -38,24 +57,31 @@ def scenario(options: Options, zone: Outline, algorithms: list[Algorithm]) -> Sc
         "algorithm": OTHER_ZONES,
         "transport": options.transport,
         "network": options.model_dump(include={"delay"}),
-        "zones": {level: own | {"denial": options.denial, "keys": options.keys}},
+        "zones": {level: own | {"denial": denial}},
         "workload": {"queries": options.lookups, "qtype": "A" if addressed else "SOA"},
         "matrix": {
-            f"zones.{level}.algorithm": [algorithm.name for algorithm in algorithms],
+            "signing": {f"keys-{n}": settings for n, settings in enumerate(keys)},
             # Once its delegations are cached, a resolver has nothing to ask a root or a TLD.
             "workload.cache": ["cold", "primed"] if level == "sld" else ["cold"],
         },
     }
-    defined = options.model_dump(include={a.name for a in algorithms} & {"modelled", "plugin"})
-    return from_document(document | defined, Path())
+    return from_document(document, Path())
 
 
-def timed(study: Scenario, progress: Progress) -> dict[tuple[str, str], CellResult]:
-    """By algorithm and state of the cache."""
-    with passing_run(study, progress, "Timing look-ups") as run:
+def timed(
+    options: Options, zone: Outline, denial: str, signings: list[Signing], progress: Progress
+) -> dict[tuple[Signing, str], CellResult]:
+    """By keys and state of the cache."""
+    settings = {signing: _settings(options, signing, level_of(zone.origin)) for signing in signings}
+    # RSA with two hashes makes one cell, and a scenario refuses to run the same cell twice.
+    distinct = list({repr(own): own for own in settings.values()}.values())
+    with passing_run(
+        _scenario(options, zone, denial, distinct), progress, "Timing look-ups"
+    ) as run:
         cells = result_of(run).cells
-    found = {}
-    for cell in cells:
-        [algorithm] = (value for axis, value in cell.settings.items() if axis != "workload.cache")
-        found[algorithm, cell.settings["workload.cache"]] = cell
-    return found
+    return {
+        (signing, cell.settings["workload.cache"]): cell
+        for signing, own in settings.items()
+        for cell in cells
+        if cell.settings["signing"] == f"keys-{distinct.index(own)}"
+    }

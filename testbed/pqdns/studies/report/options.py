@@ -13,12 +13,13 @@ from pqdns.transports import TRANSPORTS
 
 
 class Options(Inputs):
-    current: AlgorithmName = "ecdsa-p256"
-    """Today's algorithm: the baseline, and the other one during a rollover."""
-    denial: Annotated[str, one_of("denial", DENIALS)] = "nsec"
-    """NSEC3 has no salt, no extra iterations and no opt-out."""
-    keys: Annotated[str, one_of("key layout", KEY_LAYOUTS)] = "split"
-    """A KSK and a ZSK, or one key for both."""
+    current: AlgorithmName | None = None
+    """The baseline, and the other algorithm of a rollover. By default a signed zone's, or else
+    ECDSA P-256."""
+    denial: Annotated[str, one_of("denial", DENIALS)] | None = None
+    """By default a signed zone's own, or else NSEC."""
+    keys: Annotated[str, one_of("key layout", KEY_LAYOUTS)] | None = None
+    """A KSK and a ZSK, or one key for both. By default a signed zone's own, or else `split`."""
     delay: Annotated[Duration, between(0, MAX_DELAY)] = 10 * MILLISECOND
     """One way, on each link of the look-ups that are timed."""
     transport: Annotated[str, one_of("transport", TRANSPORTS)] = "tcp-fresh"
@@ -28,5 +29,6 @@ class Options(Inputs):
 
     @model_validator(mode="after")
     def _current_exists(self) -> Self:
-        self.named(self.current)
+        if self.current:
+            self.named(self.current)
         return self

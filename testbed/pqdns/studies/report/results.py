@@ -1,22 +1,29 @@
 """What `pqdns report` finds."""
 
+from typing import Literal
+
 from pqdns.runs.records import Record, Status
 from pqdns.studies.sizes.results import Row, Sizes
+
+#: Which answers need TCP: none, only the keys, the worst ordinary case too, some typical ones, or
+#: most. `unsendable` is worse: some answer fits no message.
+NeedsTcp = Literal["none", "keys", "worst-case", "some", "most", "unsendable"]
 
 
 class Cost(Record):
     #: On one core. A modelled algorithm has no signing to time.
-    signatures_per_second: float | None
+    signatures_per_second: float | None = None
     #: The zone's signatures divided by that rate.
-    signing_cpu_seconds: float | None
+    signing_cpu_seconds: float | None = None
     #: Of all the zone's signatures together.
     signature_bytes: int
-    verifications_per_second: float
+    #: Like all that follow, unknown for an algorithm of the zone's that pqdns does not have.
+    verifications_per_second: float | None = None
     #: To validate an average answer: the traffic's, or else the zone's.
-    answer_cpu_ms: float
+    answer_cpu_ms: float | None = None
     #: Hageman's model of a resolver at its peak, if every zone used this algorithm.
-    resolver_cores: float
-    resolver_tipping_point: float | None
+    resolver_cores: float | None = None
+    resolver_tipping_point: float | None = None
 
 
 class Wait(Record):
@@ -30,6 +37,8 @@ class Wait(Record):
     #: Less that of today's algorithm.
     added_ms: float | None
     round_trips: float | None
+    #: Of the exchanges, those that left the named transport for ordinary TCP.
+    fallback_share: float | None
 
 
 class Verdict(Record):
@@ -39,6 +48,7 @@ class Verdict(Record):
     post_quantum: bool
     security_level: int | None
     status: str
+    needs_tcp: NeedsTcp
     sizes: Row
     #: Double-signed with today's algorithm, which itself has none.
     rollover: Row | None
@@ -52,6 +62,8 @@ class Report(Record):
     #: What was surveyed. Its rows are with each algorithm, below.
     survey: Sizes
     current: str
+    #: Whether today's algorithm, keys and denial are all those of a signed zone file.
+    as_signed: bool
     denial: str
     keys: str
     delay_ms: float

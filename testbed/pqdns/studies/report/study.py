@@ -5,15 +5,14 @@ from pqdns.analysis.result import CellResult
 from pqdns.plan.hierarchy import about
 from pqdns.runs import environment
 from pqdns.scenario.units import MILLISECOND
-from pqdns.studies import sizes
 from pqdns.studies.bench_rates import Rates, rates
 from pqdns.studies.capacity.model import PEAK_QUERIES, PROFILES
 from pqdns.studies.report import lookups
 from pqdns.studies.report.options import Options
-from pqdns.studies.report.results import Cost, Report, Verdict, Wait
-from pqdns.studies.sizes.options import Inputs
-from pqdns.studies.sizes.results import Row
-from pqdns.studies.sizes.study import measured
+from pqdns.studies.report.results import Cost, NeedsTcp, Report, Verdict, Wait
+from pqdns.studies.signing import Signing, timed_as
+from pqdns.studies.sizes.results import MAX_MESSAGE, Row
+from pqdns.studies.sizes.study import Variant, doubled, led_by, measured, read
 from pqdns.zones import outline
 from pqdns.zones.cache import ZoneCache, default_folder
 from pqdns.zones.signer import Progress, silent
@@ -22,71 +21,95 @@ PROFILE = "ams"
 
 
 def measure(options: Options, progress: Progress = silent) -> Report:
-    current = options.named(options.current)
-    algorithms = list(dict.fromkeys([current, *options.chosen()]))
-    asked = options.model_dump(include=set(Inputs.model_fields)) | {
-        "algorithm": [algorithm.name for algorithm in algorithms],
-        "denial": [options.denial],
-        "keys": [options.keys, "double"],
-        "doubleWith": current.name,
-    }
-    found = measured(sizes.Options.model_validate(asked), progress)
-    rows = {(row.algorithm, row.keys == "double"): row for row in found.sizes.rows}
+    zone, today = read(options)
+    current = today.current(
+        options.named(options.current) if options.current else None, options.keys
+    )
+    signings = led_by(current, [today.moved_to(a, options.keys) for a in options.chosen()])
+    denial = today.denial_named(options.denial)
+    variants = [*(Variant(current.layout, own) for own in signings), *doubled(signings, current)]
+    sizes, [seen] = measured(options, zone, today, [denial], variants, current, (), progress)
+    rows = {(v.own, bool(v.other)): row for v, row in zip(variants, sizes.rows, strict=True)}
 
-    cells: dict[tuple[str, str], CellResult] = {}
+    cells: dict[tuple[Signing, str], CellResult] = {}
     if options.lookups:
-        text = found.surveys[options.denial].excerpt.read_text()
-        zone = outline.of_text(text, found.sizes.origin, ZoneCache(default_folder()))
+        text = seen.excerpt(seen.typical.values())
+        excerpt = outline.of_text(text, zone.origin, ZoneCache(default_folder()))
         with about("cannot time look-ups (0 leaves them out)"):
-            cells = lookups.timed(lookups.scenario(options, zone, algorithms), progress)
+            cells = lookups.timed(options, excerpt, denial.kind, signings, progress)
+    timed = dict.fromkeys(filter(None, (timed_as(a) for s in signings for a in s.signing_data)))
     timing = progress("Timing signing and verification")
-    speeds = rates(algorithms, rounds=3, operations=("sign", "verify"), on_progress=timing)
+    found = rates(timed, rounds=3, operations=("sign", "verify"), on_progress=timing)
+    speeds = dict(zip(timed, found, strict=True))
 
-    def wait(algorithm: Algorithm, cache: str) -> Wait | None:
-        cell = cells.get((algorithm.name, cache))
-        return _wait(cell, cells[current.name, cache]) if cell else None
+    def verdict(signing: Signing) -> Verdict:
+        row, algorithms = rows[signing, False], signing.algorithms
+        first, later = (
+            _wait(cell, cells[current, cache]) if (cell := cells.get((signing, cache))) else None
+            for cache in ("cold", "primed")
+        )
+        return Verdict(
+            algorithm=signing.name,
+            label=signing.label,
+            modelled=signing.modelled,
+            post_quantum=signing.post_quantum,
+            security_level=min(a.security_level or 0 for a in algorithms) or None,
+            status=" + ".join(dict.fromkeys(a.status for a in algorithms)),
+            needs_tcp=_needs_tcp(row),
+            sizes=row,
+            rollover=rows.get((signing, True)),
+            cost=_cost(signing, speeds, row, seen.signed_rrsets),
+            first_visit=first,
+            later_visit=later,
+        )
 
-    signatures = found.sizes.signed_rrsets[options.denial]
     return Report(
-        survey=found.sizes.model_copy(update={"rows": []}),
+        survey=sizes.model_copy(update={"rows": []}),
         current=current.name,
-        denial=options.denial,
-        keys=options.keys,
+        as_signed=(current, denial) == (today.signing, today.denial),
+        denial=denial.kind,
+        keys=current.layout,
         delay_ms=options.delay / MILLISECOND,
         transport=options.transport,
         cpu=environment.describe().cpu,
-        algorithms=[
-            Verdict(
-                algorithm=algorithm.name,
-                label=algorithm.label,
-                modelled=algorithm.modelled,
-                post_quantum=algorithm.post_quantum,
-                security_level=algorithm.security_level,
-                status=algorithm.status,
-                sizes=rows[algorithm.name, False],
-                rollover=rows.get((algorithm.name, True)),
-                cost=_cost(algorithm, speed, rows[algorithm.name, False], signatures),
-                first_visit=wait(algorithm, "cold"),
-                later_visit=wait(algorithm, "primed"),
-            )
-            for algorithm, speed in zip(algorithms, speeds, strict=True)
-        ],
+        algorithms=list(map(verdict, signings)),
     )
 
 
-def _cost(algorithm: Algorithm, speed: Rates, row: Row, signatures: int) -> Cost:
-    assert speed.verify
-    signing, verifying = speed.sign and speed.sign.per_second, speed.verify.per_second
+def _needs_tcp(row: Row) -> NeedsTcp:
+    shares = [share for share in (row.zone, row.traffic) if share]
+    answers = [*row.answers.values(), row.worst_case, row.keys_with_cookie]
+    if any(a.bytes is None for a in answers) or any(share.over[MAX_MESSAGE] for share in shares):
+        return "unsendable"
+    if (row.traffic or row.zone).leaves_udp > 0.5:
+        return "most"
+    typical = (answer for shape, answer in row.answers.items() if shape != "DNSKEY")
+    if any(a.truncated for a in typical) or any(s.leaves_udp_apart_from_keys for s in shares):
+        return "some"
+    if row.worst_case.truncated:
+        return "worst-case"
+    keys = row.keys_with_cookie.truncated or any(share.leaves_udp for share in shares)
+    return "keys" if keys else "none"
+
+
+def _cost(signing: Signing, speeds: dict[Algorithm, Rates], row: Row, rrsets: int) -> Cost:
+    """Each key that signs data signs every RRset, and a resolver verifies one of them."""
+    signers = signing.signing_data
+    cost = Cost(signature_bytes=rrsets * sum(algorithm.signature_bytes for algorithm in signers))
+    known = [speeds[own] for algorithm in signers if (own := timed_as(algorithm))]
+    if len(known) < len(signers):
+        return cost
+    seconds = [1 / speed.sign.per_second for speed in known if speed.sign]
+    if len(seconds) == len(signers):
+        cost.signatures_per_second = len(seconds) / sum(seconds)
+        cost.signing_cpu_seconds = rrsets * sum(seconds)
+    verifying = min(speed.verify.per_second for speed in known if speed.verify)
     resolver = PROFILES[PROFILE].model.with_signed_responses(1)
-    return Cost(
-        signatures_per_second=signing,
-        signing_cpu_seconds=signing and signatures / signing,
-        signature_bytes=signatures * algorithm.signature_bytes,
-        verifications_per_second=verifying,
-        answer_cpu_ms=1000 * (row.traffic or row.zone).mean_signed_rrsets / verifying,
-        resolver_cores=resolver.predict(PEAK_QUERIES) / verifying,
-        resolver_tipping_point=resolver.tipping_point(verifying),
-    )
+    cost.verifications_per_second = verifying
+    cost.answer_cpu_ms = 1000 * (row.traffic or row.zone).mean_signed_rrsets / verifying
+    cost.resolver_cores = resolver.predict(PEAK_QUERIES) / verifying
+    cost.resolver_tipping_point = resolver.tipping_point(verifying)
+    return cost
 
 
 def _wait(cell: CellResult, baseline: CellResult) -> Wait:
@@ -100,4 +123,5 @@ def _wait(cell: CellResult, baseline: CellResult) -> Wait:
         median_ms=own,
         added_ms=None if own is None or base is None else own - base,
         round_trips=None if own is None else cell.upstream.round_trips,
+        fallback_share=None if own is None else cell.upstream.fallback_share,
     )

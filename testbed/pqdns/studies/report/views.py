@@ -6,34 +6,34 @@ from typing import TYPE_CHECKING, Any
 
 from pqdns.analysis.notes import BUSY
 from pqdns.report.tables import MISSING, Table, drop_empty_columns, number, percent
+from pqdns.runs.records import Status
 from pqdns.studies.capacity.model import PEAK_QUERIES
 from pqdns.studies.capacity.views import LIBRARY_RATES
 from pqdns.studies.document import Document, Plot
 from pqdns.studies.report.lookups import OTHER_ZONES
-from pqdns.studies.report.results import Report, Verdict, Wait
+from pqdns.studies.report.results import NeedsTcp, Report, Verdict, Wait
 from pqdns.studies.report.study import PROFILE
-from pqdns.studies.sizes.results import INITIAL_WINDOW, MAX_MESSAGE, SAFE_UDP, Row
-from pqdns.studies.sizes.views import scope, size_table, zone_name
+from pqdns.studies.sizes.results import INITIAL_WINDOW, SAFE_UDP, Row
+from pqdns.studies.sizes.views import WORST, marked, scope, size_table, worst_case, zone_name
 from pqdns.text import significant
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FITS = {
-    "all": "Every answer measured stays on UDP with",
+_NEEDS_TCP: dict[NeedsTcp, str] = {
+    "none": "Every ordinary answer stays on UDP with",
     "keys": "Only the keys, which resolvers cache, need TCP with",
+    "worst-case": "Apart from the keys, typical answers fit but the worst case needs TCP with",
     "some": "Some everyday answers need TCP with",
     "most": "Most answers need TCP with",
-    "none": "Some answers are too large to send at all with",
+    "unsendable": "Some answers are too large to send at all with",
 }
 
 
 def view(report: Report) -> Document:
     survey = report.survey
-    whose = " (pqdns's example zone)" * survey.example
     paragraphs = [
-        f"For {zone_name(survey)}{whose}, with {report.denial.upper()} and {report.keys} keys. "
-        f"Today's algorithm is taken to be {report.current}.",
+        _premises(report),
         *_summary(report),
         *(f"Warning: {warning}" for warning in survey.warnings),
     ]
@@ -59,42 +59,49 @@ def _off_udp(row: Row) -> float:
     return (row.traffic or row.zone).leaves_udp
 
 
+def _premises(report: Report) -> str:
+    survey, found = report.survey, report.survey.signed_with
+    used = f"{survey.setups[report.denial]} and {survey.setups[report.keys]}"
+    whose = " (pqdns's example zone)" * survey.example
+    if not found:
+        return (
+            f"For {zone_name(survey)}{whose}, which is not signed. Each algorithm gets {used}, and "
+            f"today's is taken to be {report.current}."
+        )
+    if report.as_signed:
+        taken = f"That is taken as today's set-up, and each algorithm gets {used}."
+    else:
+        taken = f"As you asked, each algorithm gets {used}, and today's is {report.current}."
+    return f"For {zone_name(survey)}. {found.description} {taken}"
+
+
 def _truncated(row: Row) -> list[str]:
-    return [shape for shape, answer in row.answers.items() if answer.truncated]
-
-
-def _fit(row: Row) -> str:
-    shares = [share for share in (row.zone, row.traffic) if share]
-    if any(a.bytes is None for a in row.answers.values()) or any(
-        share.over[MAX_MESSAGE] for share in shares
-    ):
-        return "none"
-    if _off_udp(row) > 0.5:
-        return "most"
-    if not _truncated(row) and not any(share.leaves_udp for share in shares):
-        return "all"
-    others = any(share.leaves_udp_apart_from_keys for share in shares)
-    return "keys" if _truncated(row) == ["DNSKEY"] and not others else "some"
+    answers = row.answers | {"DNSKEY": row.keys_with_cookie}
+    shapes = [shape for shape, answer in answers.items() if answer.truncated]
+    if len(shapes) == len(answers):
+        return ["all"]
+    return shapes + [WORST] * (row.worst_case.truncated and shapes in ([], ["DNSKEY"]))
 
 
 def _summary(report: Report) -> list[str]:
-    groups: dict[str, list[str]] = {fit: [] for fit in _FITS}
+    groups: dict[NeedsTcp, list[str]] = {need: [] for need in _NEEDS_TCP}
     for verdict in report.algorithms:
         if verdict.post_quantum:
-            groups[_fit(verdict.sizes)].append(verdict.label)
-    said = [f"{_FITS[fit]} {', '.join(labels)}." for fit, labels in groups.items() if labels]
+            groups[verdict.needs_tcp].append(verdict.label)
+    said = [f"{_NEEDS_TCP[need]} {', '.join(labels)}." for need, labels in groups.items() if labels]
     advice = "Size is not all: the last table says which are standardised, and which withdrawn."
     return [" ".join([*said, advice])] if said else []
 
 
 def _fits(report: Report) -> Table:
-    headers = ["algorithm", "shapes that need TCP", "zone off UDP", "traffic off UDP"]
+    headers = ["algorithm", "shapes that need TCP", "worst case", "zone off UDP", "traffic off UDP"]
     table = Table("What fits", [*headers, "in rollover", "over window"], 2)
     for verdict in report.algorithms:
-        row, shapes = verdict.sizes, _truncated(verdict.sizes)
+        row = verdict.sizes
         table.add(
             verdict.label,
-            "all" if len(shapes) == len(row.answers) else ", ".join(shapes) or "none",
+            ", ".join(_truncated(row)) or "none",
+            marked(row.worst_case),
             percent(row.zone.leaves_udp),
             percent(row.traffic.leaves_udp) if row.traffic else MISSING,
             percent(_off_udp(verdict.rollover)) if verdict.rollover else MISSING,
@@ -102,12 +109,13 @@ def _fits(report: Report) -> Table:
         )
     basis = "traffic" if report.survey.traffic else "zone"
     table.notes += [
+        f"{worst_case(report.survey)} The keys count with a cookie too.",
         *scope(report.survey),
         f'"In rollover" is the {basis}\'s share over {SAFE_UDP} bytes while the zone is signed '
-        f'with {report.current} too, with split keys. "Over window" is its share past TCP\'s '
+        f'with {report.current} too. "Over window" is its share past TCP\'s '
         "initial window, which waits one more round trip.",
     ]
-    return drop_empty_columns(table, 3)
+    return drop_empty_columns(table, 4)
 
 
 def _costs(report: Report) -> Table:
@@ -123,8 +131,8 @@ def _costs(report: Report) -> Table:
         )
         table.add(verdict.label, *(MISSING if f is None else significant(f) for f in figures))
     table.notes += [
-        f"The zone takes {report.survey.signed_rrsets[report.denial]:,} signatures. Its CPU time "
-        "is that number over the measured rate, and an average answer's is worked out likewise.",
+        f"The zone has {report.survey.signed_rrsets[report.denial]:,} RRsets to sign. Its CPU time "
+        "is their signatures over the measured rate, and an average answer's is found likewise.",
         f"Resolver cores are modelled: Hageman's {PROFILE} resolver at {PEAK_QUERIES:,.0f} "
         "outgoing queries a second, if every zone used the algorithm. At the tipping point, in "
         "those queries a second, validation fills one core.",
@@ -135,7 +143,7 @@ def _costs(report: Report) -> Table:
 
 def _waits(report: Report) -> Table:
     headers = ["first visit ms", "added ms", "round trips"]
-    headers += ["later visit ms", "added ms", "round trips", "note"]
+    headers += ["later visit ms", "added ms", "round trips", "fell back", "note"]
     table = Table("What users would feel", ["algorithm", *headers], 1)
     for verdict in report.algorithms:
         waits = [verdict.first_visit, verdict.later_visit]
@@ -147,15 +155,24 @@ def _waits(report: Report) -> Table:
             for wait in waits
             for key, spec in (("median_ms", ".1f"), ("added_ms", "+z.1f"), ("round_trips", "g"))
         )
-        table.add(verdict.label, *figures, " ".join(marks), status=next(iter(troubles), "ok"))
+        shares = [w.fallback_share for w in waits if w and w.fallback_share is not None]
+        fell_back = percent(max(shares)) if shares else MISSING
+        status: Status = next(iter(troubles), "ok")
+        table.add(verdict.label, *figures, fell_back, " ".join(marks), status=status)
     later = " On a later visit it has the zone's keys, but not the name."
     table.notes.append(
-        f"Medians of real look-ups through Knot Resolver, with {report.delay_ms:g} ms each way on "
-        f"every link, large answers by {report.transport}, and the other zones on {OTHER_ZONES}. "
+        "Medians of real look-ups through Knot Resolver, each a cache miss, with "
+        f"{report.delay_ms:g} ms each way on every link, large answers by {report.transport}, and "
+        f"the other zones on {OTHER_ZONES}. "
         "On a first visit the resolver has nothing cached."
         f"{later * any(v.later_visit for v in report.algorithms)} A cached answer waits no longer "
         "than today."
     )
+    if any(v.first_visit and v.first_visit.fallback_share is not None for v in report.algorithms):
+        table.notes.append(
+            f'"Fell back" is the share of exchanges that left {report.transport} for ordinary TCP, '
+            "on the visit that had more."
+        )
     return drop_empty_columns(table, 2)
 
 
@@ -176,6 +193,8 @@ def _flat(verdict: Verdict) -> dict[str, Any]:
     flat = verdict.model_dump(include={"algorithm", "modelled", "security_level", "status"})
     flat |= {f"bytes{shape[0].upper()}{shape[1:]}": a.bytes for shape, a in row.answers.items()}
     flat |= {
+        "bytesWorstCase": row.worst_case.bytes,
+        "needsTcp": verdict.needs_tcp,
         "zoneLeavesUdp": row.zone.leaves_udp,
         "trafficLeavesUdp": row.traffic and row.traffic.leaves_udp,
         "rolloverLeavesUdp": rollover and _off_udp(rollover),
@@ -184,7 +203,7 @@ def _flat(verdict: Verdict) -> dict[str, Any]:
     for name, wait in (("firstVisit", verdict.first_visit), ("laterVisit", verdict.later_visit)):
         if wait:
             flat |= {f"{name}Ms": wait.median_ms, f"{name}Failed": wait.failed}
-            flat[f"{name}Status"] = wait.status
+            flat |= {f"{name}Status": wait.status, f"{name}FallbackShare": wait.fallback_share}
     return flat
 
 

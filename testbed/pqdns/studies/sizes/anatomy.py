@@ -11,7 +11,8 @@ import dns.rcode
 from dns.rdatatype import DNSKEY, NS, OPT, RRSIG
 
 from pqdns.algorithms import Algorithm
-from pqdns.studies.sizes.results import MAX_MESSAGE
+from pqdns.studies.signing import Signing
+from pqdns.studies.sizes.results import COOKIE_BYTES, MAX_MESSAGE
 
 _HEADER = struct.Struct("!6H")
 _FIELDS = struct.Struct("!HHIH")
@@ -19,48 +20,53 @@ _POINTER = 0xC0
 _ADDITIONAL = 2
 
 
-@dataclass(frozen=True)
-class Signing:
-    #: Each signs every RRset once.
-    algorithms: tuple[Algorithm, ...]
-    #: `split` or `combined`.
-    layout: str = "split"
-
-    @property
-    def keys_each(self) -> int:
-        return 2 if self.layout == "split" else 1
-
-
 class _Record(NamedTuple):
     section: int
     start: int
     type: int
     bytes: int
+    #: Whether it is an RRSIG over the DNSKEY RRset.
+    signs_keys: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Makeup:
     #: The bytes outside RRSIG and DNSKEY records.
     plain: int
-    signed_rrsets: int
+    #: The signed RRsets other than the keys.
+    data_rrsets: int = 0
     #: Of one RRSIG record for each of those, less the signatures.
-    rrsig_fields: int
+    rrsig_fields: int = 0
     #: Of one DNSKEY record, less the key. 0 if the answer has none.
-    dnskey_fields: int
+    dnskey_fields: int = 0
+    #: Of one RRSIG record over the keys, likewise.
+    key_rrsig_fields: int = 0
 
     @classmethod
     def of(cls, head: int, records: Sequence[_Record], signer: Algorithm) -> Self:
-        rrsigs = [r.bytes - signer.signature_bytes for r in records if r.type == RRSIG]
+        rrsigs = [r for r in records if r.type == RRSIG]
+        on_data = [r.bytes - signer.signature_bytes for r in rrsigs if not r.signs_keys]
+        on_keys = [r.bytes - signer.signature_bytes for r in rrsigs if r.signs_keys]
         keys = [r.bytes - signer.public_key_bytes for r in records if r.type == DNSKEY]
         plain = head + sum(r.bytes for r in records if r.type not in (RRSIG, DNSKEY))
-        return cls(plain, len(rrsigs), sum(rrsigs), max(keys, default=0))
+        return cls(plain, len(on_data), sum(on_data), max(keys, default=0), sum(on_keys))
 
-    def size(self, signing: Signing) -> int:
-        total = self.plain
-        for algorithm in signing.algorithms:
-            total += self.rrsig_fields + self.signed_rrsets * algorithm.signature_bytes
-            if self.dnskey_fields:
-                total += signing.keys_each * (self.dnskey_fields + algorithm.public_key_bytes)
+    @property
+    def signed_rrsets(self) -> int:
+        return self.data_rrsets + bool(self.key_rrsig_fields)
+
+    def signatures(self, signing: Signing) -> int:
+        on_keys = len(signing.signing_keys) if self.key_rrsig_fields else 0
+        return self.data_rrsets * len(signing.signing_data) + on_keys
+
+    def size(self, signing: Signing, cookie: bool = False) -> int:
+        total = self.plain + COOKIE_BYTES * cookie
+        for algorithm in signing.signing_data:
+            total += self.rrsig_fields + self.data_rrsets * algorithm.signature_bytes
+        if self.key_rrsig_fields:
+            total += sum(self.key_rrsig_fields + a.signature_bytes for a in signing.signing_keys)
+        if self.dnskey_fields:
+            total += sum(self.dnskey_fields + a.public_key_bytes for a, _ in signing.keys)
         return total
 
 
@@ -73,9 +79,9 @@ class Anatomy:
 
     @classmethod
     def of(cls, reply: bytes, signer: Algorithm) -> Self:
-        """`reply` came over TCP, from a zone that `signer` alone signed."""
+        """`reply` came over TCP, from a zone with one KSK and one ZSK of `signer`."""
         if is_too_large(reply):
-            return cls(rcode(reply), *[Makeup(MAX_MESSAGE + 1, 0, 0, 0)] * 2)
+            return cls(rcode(reply), *[Makeup(MAX_MESSAGE + 1)] * 2)
         head = _after_name(reply, _HEADER.size) + 4
         records = list(_records(reply, head))
         cuts = (_owner(reply, r) for r in records if r.section == 1 and r.type == NS)
@@ -116,7 +122,8 @@ def _records(reply: bytes, at: int) -> Iterator[_Record]:
             fields = _after_name(reply, at)
             rdtype, _class, _ttl, length = _FIELDS.unpack_from(reply, fields)
             end = fields + _FIELDS.size + length
-            yield _Record(section, at, rdtype, end - at)
+            covers_keys = rdtype == RRSIG and reply.startswith(DNSKEY.to_bytes(2), end - length)
+            yield _Record(section, at, rdtype, end - at, covers_keys)
             at = end
 
 

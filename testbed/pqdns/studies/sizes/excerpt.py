@@ -13,9 +13,10 @@ from dns.rdatatype import NSEC, NSEC3, RRSIG
 
 from pqdns.zones import names
 from pqdns.zones.outline import Outline
+from pqdns.zones.signed import Denial
 
 
-def excerpt(zone: Outline, replies: Iterable[bytes]) -> str:
+def excerpt(zone: Outline, denial: Denial, replies: Iterable[bytes]) -> str:
     """Zone-file text. `replies` are the whole zone's, signed."""
     kept, hashes = {zone.origin}, set()
     for reply in replies:
@@ -30,31 +31,38 @@ def excerpt(zone: Outline, replies: Iterable[bytes]) -> str:
             elif rrset.rdtype == RRSIG and rrset[0].labels < len(rrset.name) - 1:
                 used.append(dns.name.Name([b"*", *rrset.name[-rrset[0].labels - 1 :]]))
             kept.update(names.canonical(name.to_text()) for name in used)
-    kept.update(_unhashed(zone, hashes))
+    kept.update(_unhashed(zone, denial, hashes))
     kept = {ancestor for name in kept for ancestor in _lineage(name, zone.origin)}
+    return "".join(line for owner, line in owned_lines(zone) if owner in kept)
+
+
+def owned_lines(zone: Outline) -> Iterator[tuple[str, str]]:
+    """Each record with its owner, from the copy that the signer wrote one record to a line."""
     with zone.file.open() as lines:
-        return "".join(line for line in lines if _owner(line) in kept)
-
-
-def _owner(line: str) -> str:
-    owner = line.split(maxsplit=1)[0]
-    return names.canonical(owner) if "\\" in owner or "/" in owner else owner
+        for line in lines:
+            owner = line.split(maxsplit=1)[0]
+            yield names.canonical(owner) if "\\" in owner or "/" in owner else owner, line
 
 
 def _lineage(name: str, origin: str) -> Iterator[str]:
     return (above for above in names.lineage(name) if names.is_within(above, origin))
 
 
-def _unhashed(zone: Outline, hashes: set[bytes]) -> Iterator[str]:
+def _unhashed(zone: Outline, denial: Denial, hashes: set[bytes]) -> Iterator[str]:
     """For each NSEC3 hash, its name or, for an empty non-terminal, a name that makes it exist."""
-    left = set(hashes)
-    for owner in zone.owners:
+    left, salt = set(hashes), bytes.fromhex(denial.salt)
+    for owner, held in zone.owners.items():
         if not left:
             return
+        if denial.opt_out and not held.authoritative and "DS" not in held.types:
+            continue
         for name in _lineage(owner, zone.origin):
             if name != owner and name in zone.owners:
                 break
-            digest = hashlib.sha1(dns.name.from_text(name).to_digestable()).digest()
+            # dnspython has this too, in a module that prints warnings about DSA when it loads.
+            digest = dns.name.from_text(name).to_digestable()
+            for _ in range(1 + denial.iterations):
+                digest = hashlib.sha1(digest + salt).digest()
             if digest in left:
                 left.remove(digest)
                 yield owner

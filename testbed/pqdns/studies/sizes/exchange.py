@@ -8,6 +8,8 @@ import sys
 
 SERVER = ("127.0.0.1", 53)
 SECONDS = 60
+#: A cookie ends the query that has one, and the reply.
+COOKIE = 24
 
 
 def main(queries: str, replies: str) -> None:
@@ -20,8 +22,15 @@ def main(queries: str, replies: str) -> None:
     ):
         udp.settimeout(SECONDS)
         udp.connect(SERVER)
-        for protocol, text in map(str.split, lines):
+        cookie = b""
+        for protocol, text, *has_cookie in map(str.split, lines):
             query = bytes.fromhex(text)
+            if has_cookie and not cookie:
+                # knotd refuses a cookie that is not its own, and sends one that is.
+                udp.send(query)
+                cookie = udp.recv(65535)[-COOKIE:]
+            if has_cookie:
+                query = query[:-COOKIE] + cookie
             if protocol == "udp":
                 udp.send(query)
                 reply = udp.recv(65535)

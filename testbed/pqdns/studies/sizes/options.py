@@ -9,8 +9,9 @@ from pqdns.scenario.base import LISTED, one_of
 from pqdns.scenario.inputs import Reference
 from pqdns.scenario.zones import DENIALS, AlgorithmName, absolute_name
 from pqdns.studies.choice import Choice
+from pqdns.studies.signing import OWN
 
-KEYS = ("split", "combined", "double")
+KEYS = (OWN, "split", "combined", "double")
 
 
 def _question(text: str) -> str:
@@ -40,15 +41,16 @@ class Inputs(Choice):
 
 class Options(Inputs):
     denial: Annotated[
-        list[Annotated[str, one_of("denial", DENIALS)]], LISTED, Field(min_length=1, max_length=2)
-    ] = Field(default=list(DENIALS))
-    """NSEC3 has no salt, no extra iterations and no opt-out."""
-    keys: Annotated[
-        list[Annotated[str, one_of("keys", KEYS)]], LISTED, Field(min_length=1, max_length=3)
-    ] = Field(default=list(KEYS))
-    """A KSK and a ZSK, one key for both, or a KSK and a ZSK of each of two algorithms."""
-    double_with: AlgorithmName = "ecdsa-p256"
-    """The other algorithm of double signing: the one that you would roll from."""
+        list[Annotated[str, one_of("denial", DENIALS)]], LISTED, Field(max_length=2)
+    ] = Field(default=[])
+    """Both by default, a signed zone's own first."""
+    keys: Annotated[list[Annotated[str, one_of("keys", KEYS)]], LISTED, Field(max_length=4)] = (
+        Field(default=[])
+    )
+    """As a signed zone has them, a KSK and a ZSK, one key for both, or two algorithms' keys. All by
+    default."""
+    double_with: AlgorithmName | None = None
+    """The algorithm that you would roll from. By default a signed zone's, or else ECDSA P-256."""
     question: Annotated[list[Annotated[str, AfterValidator(_question)]], Field(max_length=20)] = (
         Field(default=[])
     )
@@ -56,5 +58,6 @@ class Options(Inputs):
 
     @model_validator(mode="after")
     def _other_exists(self) -> Self:
-        self.named(self.double_with)
+        if self.double_with:
+            self.named(self.double_with)
         return self

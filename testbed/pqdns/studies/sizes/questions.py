@@ -35,21 +35,26 @@ class Population:
     sampled: bool
 
 
-def _sample(items: list[T], most: int) -> list[T]:
+def sample(items: list[T], most: int) -> list[T]:
     return items if len(items) <= most else random.Random(1).sample(items, most)
+
+
+def random_label(chance: random.Random) -> str:
+    return "".join(chance.choices(string.ascii_lowercase, k=_LABEL_LENGTH))
 
 
 def _invented(zone: Outline, parents: list[str]) -> Iterator[str]:
     """A new name below each, where there is room for one."""
     chance = random.Random(1)
     for parent in parents:
-        label = "".join(chance.choices(string.ascii_lowercase, k=_LABEL_LENGTH))
         with suppress(dns.exception.DNSException):
-            if (name := names.canonical(names.under(label, parent))) not in zone.owners:
+            if (
+                name := names.canonical(names.under(random_label(chance), parent))
+            ) not in zone.owners:
                 yield name
 
 
-def _delegations(zone: Outline) -> list[str]:
+def delegations(zone: Outline) -> list[str]:
     cuts = (n for n, owner in zone.owners.items() if owner.name_servers and n != zone.origin)
     return [name for name in cuts if zone.cut_above(names.parent(name)) is None]
 
@@ -69,7 +74,7 @@ def candidates(zone: Outline) -> dict[str, list[Question]]:
     """For each shape, questions that get it. A shape that the zone cannot give has none."""
     data = list(_data(zone))
     plain = [(name, t) for name, t in data if not name.startswith("*.")]
-    wildcards = _sample([(name, t) for name, t in data if name.startswith("*.")], MAX_CANDIDATES)
+    wildcards = sample([(name, t) for name, t in data if name.startswith("*.")], MAX_CANDIDATES)
     apex = zone.owners[zone.origin].types
     # Under a wildcard at the apex, only a name below some other name fails to exist.
     parents = (
@@ -82,20 +87,20 @@ def candidates(zone: Outline) -> dict[str, list[Question]]:
     found = {
         **{t: [Question(zone.origin, t)] for t in ("SOA", "DNSKEY")},
         **{t: [Question(name, t) for name, own in plain if own == t] for t in ("A", "AAAA")},
-        "delegation": [Question(name, "A") for name in _delegations(zone)],
+        "delegation": [Question(name, "A") for name in delegations(zone)],
         "NXDOMAIN": [Question(name, "A", "NXDOMAIN") for name in denied],
         "NODATA": [Question(zone.origin, t) for t in lacking[:1]],
         "wildcard": _expanded(zone, wildcards),
     }
-    return {shape: _sample(found[shape], MAX_CANDIDATES) for shape in SHAPES}
+    return {shape: sample(found[shape], MAX_CANDIDATES) for shape in SHAPES}
 
 
 def of_zone(zone: Outline) -> Population:
     """Every RRset and every referral, once."""
-    cuts = _delegations(zone)
+    cuts = delegations(zone)
     asked = [(zone.origin, "DNSKEY"), *_data(zone), *((cut, "A") for cut in cuts)]
     asked += [(cut, "DS") for cut in cuts if "DS" in zone.owners[cut].types]
-    chosen = _sample(asked, MAX_ZONE_QUESTIONS)
+    chosen = sample(asked, MAX_ZONE_QUESTIONS)
     questions = Counter(Question(name, t) for name, t in chosen if not name.startswith("*."))
     for wildcard in (pair for pair in chosen if pair[0].startswith("*.")):
         questions.update(_expanded(zone, [wildcard]))

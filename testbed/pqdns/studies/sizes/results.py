@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from pqdns.runs.records import Record
+from pqdns.studies.signing import SignedWith
 
 SAFE_UDP = 1232
 #: The most that crosses Ethernet in one IPv6 packet.
@@ -13,8 +14,12 @@ ETHERNET_UDP = 1452
 INITIAL_WINDOW = 12_078
 MAX_MESSAGE = 65_535
 LIMITS = (SAFE_UDP, ETHERNET_UDP, INITIAL_WINDOW, MAX_MESSAGE)
+#: The EDNS option with a client's cookie of 8 bytes and a server's of 16 (RFC 9018).
+COOKIE_BYTES = 28
+#: In wire format, of the worst ordinary case's question where the zone does not fix its name.
+LONG_NAME_BYTES = 128
 
-Keys = Literal["split", "combined", "double"]
+Keys = Literal["own", "split", "combined", "double"]
 
 
 class Answer(Record):
@@ -24,6 +29,7 @@ class Answer(Record):
     #: The whole answer, over TCP. Unknown past 65,535, where knotd cannot send it.
     bytes: int | None
     signatures: int
+    signed_rrsets: int
     #: The highest of the limits that it is over.
     exceeds: int | None
     #: Of the whole answer to the query: what a server with no UDP limit would send.
@@ -35,6 +41,8 @@ class Answer(Record):
 
 
 class Shares(Record):
+    """Of answers that carry a cookie."""
+
     #: By limit, the share of answers that cannot be made to fit. Past 1232 they leave UDP.
     over: dict[int, float]
     leaves_udp: float
@@ -54,6 +62,9 @@ class Row(Record):
     keys: Keys
     #: By shape, then the user's own questions. A shape that the zone cannot give is left out.
     answers: dict[str, Answer]
+    #: With a cookie: the largest answer but the keys to any ordinary question, and the keys.
+    worst_case: Answer
+    keys_with_cookie: Answer
     #: Of the zone's own RRsets and referrals, each asked for once.
     zone: Shares
     traffic: Shares | None
@@ -80,10 +91,16 @@ class Sizes(Record):
     #: Whether the zone is pqdns's example rather than the user's.
     example: bool
     server: str | None
+    #: None for an unsigned zone.
+    signed_with: SignedWith | None
+    #: In words, each denial and each layout of keys that the rows name.
+    setups: dict[str, str]
+    #: Whether the worst case is that of the zone's largest names and a sample of the rest.
+    worst_case_sampled: bool
     limits: list[int] = Field(default=list(LIMITS))
     #: The other algorithm of the `double` rows.
     double_with: str
-    #: By denial: how many signatures the whole zone takes under one algorithm.
+    #: By denial: how many signatures the whole zone takes with one key.
     signed_rrsets: dict[str, int]
     zone: Coverage
     traffic: TrafficCoverage | None

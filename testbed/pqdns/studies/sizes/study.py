@@ -1,18 +1,21 @@
 """Measures a zone's answers under each algorithm, denial and layout of keys."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqdns.algorithms import Algorithm
 from pqdns.concurrency import run_interruptibly, together
 from pqdns.errors import BadInput, Failure
 from pqdns.plan.questions import Question
 from pqdns.runs import environment
 from pqdns.scenario.inputs import zone_file
-from pqdns.studies.sizes import knotd, questions
-from pqdns.studies.sizes.anatomy import Anatomy, Signing, is_too_large, is_truncated
-from pqdns.studies.sizes.options import Options
+from pqdns.scenario.zones import DENIALS
+from pqdns.studies.signing import OWN, Signing, Today
+from pqdns.studies.sizes import knotd, questions, worst_case
+from pqdns.studies.sizes.anatomy import Anatomy, is_too_large, is_truncated
+from pqdns.studies.sizes.knotd import Ask
+from pqdns.studies.sizes.options import KEYS, Inputs, Options
 from pqdns.studies.sizes.results import (
     LIMITS,
     MAX_MESSAGE,
@@ -26,6 +29,8 @@ from pqdns.studies.sizes.survey import Survey, shares, signed, survey
 from pqdns.studies.sizes.traffic import Asked
 from pqdns.zones import names, outline
 from pqdns.zones.cache import ZoneCache, default_folder
+from pqdns.zones.outline import Outline
+from pqdns.zones.signed import Denial
 from pqdns.zones.signer import Progress, silent
 
 EXAMPLE_ZONE = "builtin:shapes"
@@ -34,105 +39,149 @@ _POINTER_RANGE = 0x3FFF
 
 
 @dataclass(frozen=True)
-class Measured:
-    sizes: Sizes
-    #: By denial.
-    surveys: dict[str, Survey]
+class Variant:
+    """A row's keys."""
+
+    keys: str
+    own: Signing
+    #: Those that sign beside them, as during a rollover.
+    other: Signing | None = None
+
+    @property
+    def signing(self) -> Signing:
+        return self.own + self.other if self.other else self.own
+
+
+def doubled(signings: list[Signing], other: Signing) -> list[Variant]:
+    new = (own for own in signings if set(own.algorithms) - set(other.algorithms))
+    return [Variant("double", own, other) for own in new]
+
+
+def read(inputs: Inputs) -> tuple[Outline, Today]:
+    file = zone_file(inputs.zone or EXAMPLE_ZONE, Path())
+    zone = outline.of_file(file, inputs.origin, ZoneCache(default_folder()))
+    return zone, Today.of(zone.signing, inputs.algorithms())
 
 
 def measure(options: Options, progress: Progress = silent) -> Sizes:
-    return measured(options, progress).sizes
+    zone, today = read(options)
+    kinds = dict.fromkeys(options.denial or [today.denial.kind, *DENIALS])
+    denials = [today.denial_named(kind) for kind in kinds]
+    other = today.current(options.named(options.double_with) if options.double_with else None, None)
+    variants: list[Variant] = []
+    for keys in dict.fromkeys(today.layout if k == OWN else k for k in options.keys or KEYS):
+        layout = None if keys in (today.layout, "double") else keys
+        signings = [today.moved_to(algorithm, layout) for algorithm in options.chosen()]
+        if today.signing and not options.algorithm:
+            signings = led_by(today.current(None, layout), signings)
+        if keys == "double":
+            variants += doubled(signings, other)
+        else:
+            variants += (Variant(keys, signing) for signing in signings)
+    if not variants:
+        raise BadInput(f"double signing takes two algorithms, and both are {other.name}")
+    return measured(options, zone, today, denials, variants, other, options.question, progress)[0]
 
 
-def measured(options: Options, progress: Progress) -> Measured:
+def led_by(first: Signing, others: list[Signing]) -> list[Signing]:
+    return [first, *(signing for signing in others if signing.name != first.name)]
+
+
+def measured(
+    inputs: Inputs,
+    zone: Outline,
+    today: Today,
+    denials: list[Denial],
+    variants: list[Variant],
+    other: Signing,
+    own_questions: Sequence[str],
+    progress: Progress,
+) -> tuple[Sizes, list[Survey]]:
+    """A row for each denial and variant, and each denial's survey."""
     cache = ZoneCache(default_folder())
-    zone = outline.of_file(zone_file(options.zone or EXAMPLE_ZONE, Path()), options.origin, cache)
     candidates = questions.candidates(zone)
-    for text in options.question:
+    for text in own_questions:
         name, qtype = text.split()
         if not names.is_within(name := names.canonical(name), zone.origin):
             raise BadInput(f"the question's name, {name}, is not in {zone.origin}")
         candidates[text] = [Question(name, qtype)]
-    own = questions.of_zone(zone)
+    own, ordinary = questions.of_zone(zone), worst_case.ordinary_questions(zone)
     traffic = None
-    if options.traffic:
-        traffic = Asked.of(options.traffic, zone.origin if options.zone else None)
-    others = [*own.questions, *(traffic.population.questions if traffic and options.zone else ())]
-    other = options.named(options.double_with)
-    variants = _variants(options, other)
+    if inputs.traffic:
+        traffic = Asked.of(inputs.traffic, zone.origin if inputs.zone else None)
+    others = [*own.questions, *ordinary.questions]
+    others += traffic.population.questions if traffic and inputs.zone else ()
 
     async def work() -> tuple[list[Survey], list[Row]]:
         surveys = [
-            await survey(cache, zone, d, candidates, others, progress(f"Surveying with {d}"))
-            for d in dict.fromkeys(options.denial)
+            await survey(cache, zone, d, candidates, others, progress(f"Surveying with {d.kind}"))
+            for d in denials
         ]
         tallies = {s.denial: await traffic.tally(s, progress) for s in surveys if traffic}
+        excerpts = {}
+        for seen in surveys:
+            asked = {*seen.typical.values(), *(seen.worst(v.signing) for v in variants)}
+            excerpts[seen.denial] = cache.keep_text(seen.excerpt(asked))
         advance, turns = progress("Asking knotd"), asyncio.Semaphore(environment.cores())
         done = 0
 
-        async def row(seen: Survey, keys: str, signing: Signing) -> Row:
+        async def row(seen: Survey, variant: Variant) -> Row:
             nonlocal done
+            signing = variant.signing
             async with turns:
-                answers = await _answers(cache, zone.origin, seen, signing)
+                file = await signed(cache, excerpts[seen.denial], zone.origin, seen.denial, signing)
+                *typical, worst, keys = await _answers(file, seen, signing)
             advance(done := done + 1, len(surveys) * len(variants))
-            algorithm = signing.algorithms[0]
             return Row(
-                algorithm=algorithm.name,
-                label=algorithm.label,
-                modelled=any(a.modelled for a in signing.algorithms),
-                denial=seen.denial,
-                keys=keys,
-                answers=answers,
+                algorithm=variant.own.name,
+                label=variant.own.label,
+                modelled=signing.modelled,
+                denial=seen.denial.kind,
+                keys=variant.keys,
+                answers=dict(zip(seen.typical, typical, strict=True)),
+                worst_case=worst,
+                keys_with_cookie=keys,
                 zone=shares(seen.tally(own), signing),
                 traffic=shares(tallies[seen.denial], signing) if traffic else None,
             )
 
-        return surveys, await together(row(s, *variant) for s in surveys for variant in variants)
+        return surveys, await together(row(s, variant) for s in surveys for variant in variants)
 
     surveys, rows = run_interruptibly(work())
     sizes = Sizes(
         origin=zone.origin,
-        example=options.zone is None,
+        example=inputs.zone is None,
         server=environment.version_of("knotd"),
+        signed_with=today.record(),
+        setups={denial.kind: str(denial) for denial in denials}
+        | {variant.keys: variant.own.in_words(named=False) for variant in variants},
+        worst_case_sampled=ordinary.sampled,
         double_with=other.label,
-        signed_rrsets={seen.denial: seen.signed_rrsets for seen in surveys},
+        signed_rrsets={seen.denial.kind: seen.signed_rrsets for seen in surveys},
         zone=Coverage(queries=own.total, asked=len(own.questions), sampled=own.sampled),
         traffic=traffic.coverage if traffic else None,
         rows=rows,
         warnings=zone.warnings,
     )
-    return Measured(sizes, {seen.denial: seen for seen in surveys})
+    return sizes, surveys
 
 
-def _variants(options: Options, other: Algorithm) -> list[tuple[str, Signing]]:
-    variants = [
-        (keys, Signing((algorithm, other)) if keys == "double" else Signing((algorithm,), keys))
-        for keys in dict.fromkeys(options.keys)
-        for algorithm in options.chosen()
-        if keys != "double" or algorithm != other
+async def _answers(file: Path, seen: Survey, signing: Signing) -> list[Answer]:
+    """Each shape's, then the worst case's and the keys' with a cookie."""
+    asks = [Ask(question) for question in seen.typical.values()]
+    asks += [Ask(q, cookie=True) for q in (seen.worst(signing), seen.typical["DNSKEY"])]
+    both = [ask._replace(udp_size=size) for ask in asks for size in (None, SAFE_UDP)]
+    replies = iter(await knotd.replies(file, seen.zone.origin, both))
+    return [
+        _answer(ask, next(replies), next(replies), seen.anatomies[ask.question], signing)
+        for ask in asks
     ]
-    if not variants:
-        raise BadInput(f"double signing takes two algorithms, and both are {other.name}")
-    return variants
 
 
-async def _answers(
-    cache: ZoneCache, origin: str, seen: Survey, signing: Signing
-) -> dict[str, Answer]:
-    file = await signed(cache, seen.excerpt, origin, seen.denial, signing)
-    asks = [(question, size) for question in seen.typical.values() for size in (None, SAFE_UDP)]
-    replies = iter(await knotd.replies(file, origin, asks))
-    return {
-        shape: _answer(question, next(replies), next(replies), seen.anatomies[question], signing)
-        for shape, question in seen.typical.items()
-    }
-
-
-def _answer(
-    question: Question, tcp: bytes, udp: bytes, anatomy: Anatomy, signing: Signing
-) -> Answer:
+def _answer(ask: Ask, tcp: bytes, udp: bytes, anatomy: Anatomy, signing: Signing) -> Answer:
     """Checks both the excerpt and the sums behind the shares against what knotd did."""
-    whole, required = anatomy.whole.size(signing), anatomy.required.size(signing)
+    question = ask.question
+    whole, required = (part.size(signing, ask.cookie) for part in (anatomy.whole, anatomy.required))
     sent = None if is_too_large(tcp) else len(tcp)
     agrees = is_truncated(udp) == (required > SAFE_UDP)
     if any(algorithm.library for algorithm in signing.algorithms):
@@ -144,11 +193,11 @@ def _answer(
         agrees &= required > MAX_MESSAGE if sent is None else sent >= required
     if not agrees:
         raise Failure(
-            f"self-check failed: with {signing.algorithms[0].name}, knotd answered {question.name} "
+            f"self-check failed: with {signing.name}, knotd answered {question.name} "
             f"{question.type} with {len(tcp)} bytes over TCP and {len(udp)} over UDP, but the "
             f"whole zone's answer comes to {whole}, of which {required} cannot be left out"
         )
-    query = len(knotd.query(question))
+    query = len(ask.wire())
     # Past the largest message too, knotd leaves addresses out.
     makeup = anatomy.whole if whole <= MAX_MESSAGE else anatomy.required
     return Answer(
@@ -156,7 +205,8 @@ def _answer(
         type=question.type,
         query_bytes=query,
         bytes=sent,
-        signatures=makeup.signed_rrsets * len(signing.algorithms),
+        signatures=makeup.signatures(signing),
+        signed_rrsets=makeup.signed_rrsets,
         exceeds=max((limit for limit in LIMITS if sent is None or sent > limit), default=None),
         amplification=sent and sent / query,
         udp_bytes=len(udp),

@@ -2,33 +2,44 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from pqdns.algorithms import ALGORITHMS
 from pqdns.plan.questions import Question
-from pqdns.scenario.zones import keyset_of
+from pqdns.studies.signing import Signing
 from pqdns.studies.sizes import knotd
-from pqdns.studies.sizes.anatomy import Anatomy, Signing
+from pqdns.studies.sizes.anatomy import Anatomy
 from pqdns.studies.sizes.excerpt import excerpt
 from pqdns.studies.sizes.questions import Population
 from pqdns.studies.sizes.results import LIMITS, SAFE_UDP, Shares
 from pqdns.zones.cache import ZoneCache, validity
 from pqdns.zones.outline import Outline
-from pqdns.zones.signer import OnProgress, key_jobs
+from pqdns.zones.signed import Denial
+from pqdns.zones.signer import OnProgress
 
 FAST = ALGORITHMS["ecdsa-p256"]
 
 
 @dataclass(frozen=True)
 class Survey:
-    denial: str
+    zone: Outline
+    denial: Denial
     signed_rrsets: int
+    replies: dict[Question, bytes]
     anatomies: dict[Question, Anatomy]
     #: For each shape, the question whose answer has the median size.
     typical: dict[str, Question]
-    #: An unsigned zone that answers those as the whole one does.
-    excerpt: Path
+
+    def worst(self, signing: Signing) -> Question:
+        """The question whose answer is hardest to fit, other than one for the keys."""
+        questions = {a.required: q for q, a in self.anatomies.items() if not a.whole.dnskey_fields}
+        return questions[max(questions, key=lambda makeup: makeup.size(signing))]
+
+    def excerpt(self, questions: Iterable[Question]) -> str:
+        """An unsigned zone that answers these as the whole one does."""
+        return excerpt(self.zone, self.denial, (self.replies[q] for q in questions))
 
     def tally(self, population: Population) -> Counter[Anatomy]:
         tally: Counter[Anatomy] = Counter()
@@ -39,14 +50,12 @@ class Survey:
 
 def shares(tally: Counter[Anatomy], signing: Signing) -> Shares:
     total = tally.total()
-    required = [(anatomy.required.size(signing), count) for anatomy, count in tally.items()]
-    whole = [(anatomy.whole.size(signing), count) for anatomy, count in tally.items()]
-    over = {limit: sum(n for size, n in required if size > limit) / total for limit in LIMITS}
-    everyday = (
-        n
-        for a, n in tally.items()
-        if a.required.size(signing) > SAFE_UDP and not a.whole.dnskey_fields
-    )
+    required = {anatomy: anatomy.required.size(signing, cookie=True) for anatomy in tally}
+    whole = [(a.whole.size(signing, cookie=True), count) for a, count in tally.items()]
+    over = {
+        limit: sum(n for a, n in tally.items() if required[a] > limit) / total for limit in LIMITS
+    }
+    everyday = (n for a, n in tally.items() if required[a] > SAFE_UDP and not a.whole.dnskey_fields)
     return Shares(
         over=over,
         leaves_udp=over[SAFE_UDP],
@@ -61,29 +70,26 @@ async def signed(
     cache: ZoneCache,
     file: Path,
     origin: str,
-    denial: str,
+    denial: Denial,
     signing: Signing,
     on_progress: OnProgress | None = None,
 ) -> Path:
-    known = {algorithm.name: algorithm for algorithm in signing.algorithms}
-    keyset = [key for name in known for key in keyset_of(name, signing.layout)]
-    keys = key_jobs(keyset, {name: a.number for name, a in known.items()}, known)
-    job = {"file": str(file), "origin": origin, "seed": 1, "keys": keys, "denial": denial}
+    job = {"file": str(file), "origin": origin, "seed": 1, "keys": signing.jobs()} | denial.job()
     return await asyncio.to_thread(cache.write, "sign", job | validity(), on_progress)
 
 
 async def survey(
     cache: ZoneCache,
     zone: Outline,
-    denial: str,
+    denial: Denial,
     candidates: dict[str, list[Question]],
     others: list[Question],
     on_progress: OnProgress,
 ) -> Survey:
-    fast = Signing((FAST,))
+    fast = Signing.of(FAST)
     file = await signed(cache, zone.file, zone.origin, denial, fast, on_progress)
     asked = list(dict.fromkeys([*(q for own in candidates.values() for q in own), *others]))
-    sent = await knotd.replies(file, zone.origin, [(question, None) for question in asked])
+    sent = await knotd.replies(file, zone.origin, list(map(knotd.Ask, asked)))
     replies = dict(zip(asked, sent, strict=True))
     anatomies = {question: Anatomy.of(reply, FAST) for question, reply in replies.items()}
 
@@ -97,5 +103,4 @@ async def survey(
             ]
     with file.open() as lines:
         count = sum(line.split(maxsplit=4)[3] == "RRSIG" for line in lines)
-    text = excerpt(zone, (replies[question] for question in typical.values()))
-    return Survey(denial, count, anatomies, typical, cache.keep_text(text))
+    return Survey(zone, denial, count, replies, anatomies, typical)

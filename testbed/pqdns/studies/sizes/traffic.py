@@ -61,13 +61,13 @@ class Asked:
     async def tally(self, seen: Survey, progress: Progress) -> Counter[Anatomy]:
         if not self.coverage.own_domains:
             return seen.tally(self.population)
-        signer = _replay(self.reference, seen.denial).forest_signer
+        signer = _replay(self.reference, seen.denial.kind).forest_signer
         assert signer
         signing = progress(f"Signing the traffic's domains with {seen.denial}")
         addresses = {_SERVER: "192.0.2.53"}
         origins, folder = await asyncio.to_thread(signer.zones_of, _SERVER, addresses, signing)
         asked = self.population.questions
-        replies = await knotd.replies(folder, origins, [(question, None) for question in asked])
+        replies = await knotd.replies(folder, origins, list(map(knotd.Ask, asked)))
         tally: Counter[Anatomy] = Counter()
         for reply, count in zip(replies, asked.values(), strict=True):
             tally[Anatomy.of(reply, FAST)] += count

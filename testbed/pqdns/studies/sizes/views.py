@@ -1,5 +1,6 @@
 """The tables and the plot of `pqdns sizes`."""
 
+import re
 from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
@@ -8,15 +9,18 @@ from pqdns.report.tables import MISSING, Table, number, percent
 from pqdns.studies.document import Document, Plot
 from pqdns.studies.sizes.questions import SHAPES
 from pqdns.studies.sizes.results import (
+    COOKIE_BYTES,
     ETHERNET_UDP,
     INITIAL_WINDOW,
     LIMITS,
+    LONG_NAME_BYTES,
     MAX_MESSAGE,
     SAFE_UDP,
     Answer,
     Row,
     Sizes,
 )
+from pqdns.studies.sizes.worst_case import PADDING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,6 +35,7 @@ AMPLIFICATION = (
     "Amplification is the largest ratio of answer to query in the row: of the whole answer, "
     f"and of what knotd sends over UDP when held to {SAFE_UDP} bytes."
 )
+WORST = "worst case"
 MODELLED = "A modelled algorithm is a stand-in with the real one's sizes of key and signature."
 
 
@@ -44,8 +49,34 @@ def marked(answer: Answer | None) -> str:
 
 
 def setup(sizes: Sizes, row: Row) -> str:
-    keys = f"double-signed with {sizes.double_with}" if row.keys == "double" else f"{row.keys} keys"
-    return f"{row.denial.upper()}, {keys}"
+    keys = {"double": f"double-signed with {sizes.double_with}", "own": "the zone's own keys"}
+    return f"{row.denial.upper()}, {keys.get(row.keys, f'{row.keys} keys')}"
+
+
+def every_answer(row: Row) -> dict[str, Answer]:
+    return row.answers | {WORST: row.worst_case}
+
+
+def worst_case(sizes: Sizes) -> str:
+    sample = " It is that of the zone's largest names and a sample of the rest."
+    return (
+        "The worst case is the largest answer, other than the keys, to an ordinary question: any "
+        f"type at any name of the zone, or a name of {LONG_NAME_BYTES} bytes that is absent, "
+        f"delegated or under a wildcard. It has a cookie, which takes {COOKIE_BYTES} bytes."
+        + sample
+        * sizes.worst_case_sampled
+    )
+
+
+def _taken(sizes: Sizes) -> list[str]:
+    if not sizes.signed_with:
+        return []
+    used = "; ".join(
+        words if name.startswith("nsec") else f"{name} keys are {words}"
+        for name, words in sizes.setups.items()
+        if name != "double"
+    )
+    return [f"{sizes.signed_with.description} The tables have: {used}."]
 
 
 def scope(sizes: Sizes) -> list[str]:
@@ -54,7 +85,7 @@ def scope(sizes: Sizes) -> list[str]:
     sample = f", by a sample of {zone.asked:,}" if zone.sampled else ""
     said = [
         f'"Zone off UDP" is the share of its {zone.queries:,} RRsets and referrals that knotd '
-        f"would truncate at {SAFE_UDP} bytes{sample}."
+        f"would truncate at {SAFE_UDP} bytes, with a cookie{sample}."
     ]
     if traffic:
         sample = f", by a sample of {traffic.asked:,} questions" if traffic.sampled else ""
@@ -78,8 +109,10 @@ def view(sizes: Sizes) -> Document:
     whose = "pqdns's example zone" if sizes.example else "the zone"
     paragraphs = [
         f"Bytes of each whole answer that {sizes.server or 'knotd'} gave for {whose} "
-        f'"{sizes.origin}". Each shape is the median of its kind.'
+        f'"{sizes.origin}". Each shape is the median of its kind, with no cookie.'
         + (f" The zone gives no answer of these shapes: {', '.join(absent)}." if absent else ""),
+        *_taken(sizes),
+        worst_case(sizes),
         LEGEND,
         AMPLIFICATION,
         " ".join(scope(sizes)),
@@ -101,10 +134,11 @@ def zone_name(sizes: Sizes) -> str:
 def size_table(title: str, rows: list[Row], in_full: bool = True) -> Table:
     """In full it has the shares too. Otherwise it explains its own marks."""
     shares = ["zone off UDP"] + ["traffic off UDP"] * bool(rows[0].traffic)
-    headers = ["algorithm", *rows[0].answers, "amplif. whole", "amplif. UDP", *shares * in_full]
+    headers = ["algorithm", *every_answer(rows[0]), "amplif. whole", "amplif. UDP"]
+    headers += shares * in_full
     table = Table(title, headers, 1, notes=[] if in_full else [LEGEND, AMPLIFICATION])
     for row in rows:
-        answers = row.answers.values()
+        answers = every_answer(row).values()
         factors = [answer.amplification for answer in answers if answer.amplification]
         table.add(
             row.label,
@@ -116,12 +150,19 @@ def size_table(title: str, rows: list[Row], in_full: bool = True) -> Table:
     return table
 
 
+def spelt(answer: Answer) -> str:
+    """The question, less the labels that only make its name long."""
+    short = re.sub(rf"^({PADDING}+\.)+", "(long).", answer.name)
+    return f"{short} {answer.type}"
+
+
 def _questions(sizes: Sizes) -> Table:
     table = Table("The questions", ["denial", "shape", "question", "signed RRsets"], 3)
     for row in {row.denial: row for row in reversed(sizes.rows)}.values():
-        for shape, answer in row.answers.items():
-            rrsets = answer.signatures // (2 if row.keys == "double" else 1)
-            table.add(row.denial.upper(), shape, f"{answer.name} {answer.type}", str(rrsets))
+        asked = list(row.answers.items())
+        asked += ((WORST, other.worst_case) for other in sizes.rows if other.denial == row.denial)
+        for shape, text, rrsets in dict.fromkeys((s, spelt(a), a.signed_rrsets) for s, a in asked):
+            table.add(row.denial.upper(), shape, text, str(rrsets))
     table.rows.sort(key=lambda row: row[0])
     return table
 
@@ -132,7 +173,7 @@ def _flat(sizes: Sizes) -> list[dict[str, Any]]:
         | {"shape": shape, **answer.model_dump(), "zoneLeavesUdp": row.zone.leaves_udp}
         | ({"trafficLeavesUdp": row.traffic.leaves_udp} if row.traffic else {})
         for row in sizes.rows
-        for shape, answer in row.answers.items()
+        for shape, answer in every_answer(row).items()
     ]
 
 
@@ -145,8 +186,8 @@ def draw(groups: dict[str, list[Row]]) -> "Figure":
 
     every = [row for rows in groups.values() for row in rows]
     labels = list(dict.fromkeys(row.label for row in every))
-    shapes = list(dict.fromkeys(shape for row in every for shape in row.answers))
-    own_marks = zip((s for s in shapes if s not in SHAPES), cycle("x+1234|_"), strict=False)
+    shapes = list(dict.fromkeys(shape for row in every for shape in every_answer(row)))
+    own_marks = zip([WORST, *(s for s in shapes if s not in (*SHAPES, WORST))], cycle("x+1234|_"))
     style = looks(list(SHAPES)) | {shape: ("black", marker) for shape, marker in own_marks}
     columns = len({row.denial for row in every})
     lines = len(groups) // columns
@@ -157,7 +198,7 @@ def draw(groups: dict[str, list[Row]]) -> "Figure":
         for n, shape in enumerate(shapes):
             # Shapes of one size would hide each other.
             offset = 0.5 * ((n + 0.5) / len(shapes) - 0.5)
-            own = [(row.answers[shape], row.label) for row in rows if shape in row.answers]
+            own = [(a, row.label) for row in rows if (a := every_answer(row).get(shape))]
             x = [answer.bytes or MAX_MESSAGE * 1.25 for answer, _ in own]
             y = [labels.index(label) + offset for _, label in own]
             colour, marker = style[shape]
@@ -173,5 +214,5 @@ def draw(groups: dict[str, list[Row]]) -> "Figure":
         axes.set_yticks(range(len(labels)), labels)
         axes.grid(axis="y")
     figure.supxlabel("Bytes in the whole answer", fontsize=9)
-    figure.legend(handles.values(), handles, loc="outside upper center", ncols=min(len(shapes), 8))
+    figure.legend(handles.values(), handles, loc="outside upper center", ncols=min(len(shapes), 9))
     return figure
