@@ -3,6 +3,8 @@ description: >-
   Does ARRF beat a TCP retry? Goertzen's study in full: three post-quantum algorithms over TCP, one
   large datagram, and ARRF at four message sizes, with RSA and ECDSA beside them, on four networks.
 zones: {answers: full}
+# The thesis's prototype answered any source in full, with no DNS cookies.
+sidecar: {guard: false}
 workload: {queries: 20}
 matrix:
   link:

@@ -3,6 +3,8 @@ description: >-
   Can a TCP handshake carried inside the query hide the cost of large answers? Rawat and Jhanwar's
   set-up, at NIST levels I and V. Their scripts give tc "mbps", which is megabytes a second.
 zones: {answers: full}
+# The papers' protocols have no DNS cookies. TurboDNS's own cookie stays.
+sidecar: {guard: false}
 workload: {queries: 20}
 matrix:
   link:

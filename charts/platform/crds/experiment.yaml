@@ -319,6 +319,10 @@ spec:
                     nullable: true
                     description: Fragment requests in flight, with `arrf` or `qbf`, up to 1,024.
                     x-kubernetes-preserve-unknown-fields: true
+                  guard:
+                    nullable: true
+                    description: Sidecars use DNS cookies, and send an unproved source at most three times its bytes.
+                    x-kubernetes-preserve-unknown-fields: true
               zones:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true

@@ -90,9 +90,9 @@ impl Network {
         Waker::new(self.poll.registry(), WAKER)
     }
 
-    pub fn listen_tcp(&mut self, address: SocketAddr, clients: Clients) -> Result<()> {
+    pub fn listen_tcp(&mut self, address: SocketAddr, clients: Clients, guard: bool) -> Result<()> {
         let neighbour = !matches!(clients, Clients::Remote { .. });
-        let listener = socket::listen_tcp(address, clients)
+        let listener = socket::listen_tcp(address, clients, guard)
             .with_context(|| format!("cannot listen on TCP {address}"))?;
         self.add(Socket::TcpListener {
             listener,
@@ -153,7 +153,7 @@ impl Network {
 
     pub fn reply(&mut self, client: Client, message: &[u8]) {
         match client {
-            Client::Tcp(token) => self.send(Token(token), message),
+            Client::Tcp(token, _) => self.send(Token(token), message),
             Client::Udp(path) => {
                 let listener = self
                     .udp_listeners
@@ -281,22 +281,22 @@ impl Network {
             };
             let added = self.add_stream(socket, peer, true, neighbour);
             if let Some((token, path)) = self.count(added) {
-                return Some(Event::Accepted(Client::Tcp(token.0), path));
+                return Some(Event::Accepted(Client::Tcp(token.0, peer.ip()), path));
             }
         }
     }
 
     fn read_stream(&mut self, token: Token) -> Option<Event> {
-        let (reading, accepted, local) = self.connections.with(token, |stream| {
+        let (reading, accepted, path) = self.connections.with(token, |stream| {
             let reading = stream.advance(&mut self.scratch);
-            (reading, stream.accepted, stream.path.local)
+            (reading, stream.accepted, stream.path)
         })?;
         match reading {
             Ok(Reading::Blocked) => None,
             Ok(Reading::Connected) => Some(Event::Connected(token)),
             Ok(Reading::Message(message)) if accepted => Some(Event::Request {
-                client: Client::Tcp(token.0),
-                local,
+                client: Client::Tcp(token.0, path.peer.ip()),
+                local: path.local,
                 message,
             }),
             Ok(Reading::Message(message)) => Some(Event::Message(token, message)),

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::{Instant, UNIX_EPOCH};
 
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -48,6 +49,13 @@ pub struct Common {
     #[arg(long, value_name = "TYPE", default_value_t = Settings::DEFAULT_RRFRAG_TYPE)]
     #[arg(value_parser = value_parser!(u16).range(PRIVATE_TYPES))]
     rrfrag_type: u16,
+    /// Requests a second served to each /24 or /56 without a valid DNS cookie or TCP
+    #[arg(long, value_name = "N", default_value_t = Settings::DEFAULT_RATE_LIMIT)]
+    #[arg(value_parser = value_parser!(u32).range(1..), conflicts_with = "no_guard")]
+    rate_limit: u32,
+    /// For closed networks only: use no DNS cookies, and answer any source in full at any rate
+    #[arg(long)]
+    pub no_guard: bool,
     /// The NFQUEUE number that TurboDNS uses [default: 5301 for a resolver, 5302 for a server]
     #[arg(long, value_name = "NUMBER")]
     pub queue: Option<u16>,
@@ -88,6 +96,9 @@ pub struct ServerOptions {
     /// Never leave out optional additional records to make an answer fit one datagram
     #[arg(long)]
     pub whole_answers: bool,
+    /// Pass on the RD bit, although the name server takes every client for the sidecar's host
+    #[arg(long)]
+    pub allow_recursion: bool,
     /// The TCP segment size offered to clients; the default is Knot DNS's
     #[arg(long, value_name = "BYTES", default_value_t = 1220)]
     #[arg(value_parser = value_parser!(u32).range(TCP_MSS))]
@@ -176,7 +187,11 @@ impl Common {
     }
 
     pub fn settings(&self) -> Settings {
+        let seconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         Settings {
+            guard: !self.no_guard,
+            rate_limit: self.rate_limit,
+            unix_time: Some((Instant::now(), seconds as u32)),
             max_udp_size: self.max_udp_size,
             rrfrag_type: self.rrfrag_type,
             ..Settings::new(

@@ -39,9 +39,9 @@ pub fn start(
         .context("cannot mark sockets, which needs CAP_NET_ADMIN")?;
     for &address in &common.listen {
         if options.transparent {
-            network.listen_tcp(address, Clients::Diverted)?;
+            network.listen_tcp(address, Clients::Diverted, !common.no_guard)?;
         } else {
-            network.listen_tcp(address, Clients::Neighbour)?;
+            network.listen_tcp(address, Clients::Neighbour, !common.no_guard)?;
             network.listen_udp(address)?;
         }
     }

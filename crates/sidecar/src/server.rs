@@ -33,6 +33,7 @@ pub fn start(options: &ServerOptions, network: &mut Network) -> Result<ServerRol
             Clients::Remote {
                 mss: options.tcp_mss,
             },
+            !common.no_guard,
         )?;
     }
     if common.transport.diverts_tcp {
@@ -47,6 +48,7 @@ pub fn start(options: &ServerOptions, network: &mut Network) -> Result<ServerRol
         server: Server::new(Settings {
             handshake_rate: options.handshake_rate,
             whole_answers: options.whole_answers,
+            recursion: options.allow_recursion,
             ..common.settings()
         }),
         upstream: options.upstream,

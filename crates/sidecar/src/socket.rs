@@ -16,6 +16,9 @@ const BUFFER: c_int = 4 << 20;
 const BACKLOG: c_int = 65_535;
 /// A connection whose data stays unacknowledged this long is dead.
 const DEAD_AFTER: Duration = Duration::from_secs(10);
+/// The kernel's own five would send a forged SYN's address over six times its bytes. A real client
+/// repeats its SYN, which draws another SYN-ACK.
+const SYN_ACK_RETRIES: c_int = 1;
 /// Descriptors set aside for listeners, control connections and the like.
 const RESERVED_DESCRIPTORS: u64 = 64;
 const MAX_DESCRIPTORS: u64 = 65_536;
@@ -43,7 +46,7 @@ pub enum Clients {
     Remote { mss: u32 },
 }
 
-pub fn listen_tcp(address: SocketAddr, clients: Clients) -> io::Result<TcpListener> {
+pub fn listen_tcp(address: SocketAddr, clients: Clients, guard: bool) -> io::Result<TcpListener> {
     let socket = tcp(address, 0)?;
     socket.set_reuse_address(true)?;
     if address.is_ipv6() {
@@ -56,6 +59,9 @@ pub fn listen_tcp(address: SocketAddr, clients: Clients) -> io::Result<TcpListen
         }
         Clients::Diverted => sockopt::set(&socket, libc::SOL_IPV6, libc::IPV6_TRANSPARENT, 1)?,
         Clients::Remote { mss } => socket.set_tcp_mss(mss)?,
+    }
+    if guard {
+        sockopt::set(&socket, libc::SOL_TCP, libc::TCP_SYNCNT, SYN_ACK_RETRIES)?;
     }
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;

@@ -2,7 +2,9 @@
 
 use std::net::SocketAddr;
 
-use crate::message::{CLASSIC_UDP_SIZE, HEADER, Message, write_u16};
+use crate::counters::Counters;
+use crate::guard::Permit;
+use crate::message::{CLASSIC_UDP_SIZE, HEADER, MAX_MESSAGE, Message, write_u16};
 use crate::reply;
 use crate::transport::Client;
 
@@ -27,7 +29,7 @@ impl Subject {
         }
         Self {
             server,
-            over_tcp: matches!(client, Client::Tcp(_)),
+            over_tcp: matches!(client, Client::Tcp(..)),
             query: bytes,
         }
     }
@@ -38,6 +40,7 @@ struct Asker {
     client: Client,
     id: u16,
     question: Vec<u8>,
+    permit: Permit,
 }
 
 pub struct Askers {
@@ -57,22 +60,23 @@ pub enum Joining {
 }
 
 impl Askers {
-    pub fn new(subject: Subject, client: Client, query: &Message) -> Self {
+    pub fn new(subject: Subject, client: Client, query: &Message, permit: Permit) -> Self {
         let limit = query.udp_size().unwrap_or(0).max(CLASSIC_UDP_SIZE);
         let mut askers = Self {
             subject,
             limit,
             waiting: Vec::with_capacity(1),
         };
-        askers.join(client, query);
+        askers.join(client, query, permit);
         askers
     }
 
-    pub fn join(&mut self, client: Client, query: &Message) -> Joining {
+    pub fn join(&mut self, client: Client, query: &Message, permit: Permit) -> Joining {
         let asker = Asker {
             client,
             id: query.id(),
             question: query.question.to_vec(),
+            permit,
         };
         if !self.over_tcp() && self.waiting.contains(&asker) {
             Joining::Repeat
@@ -88,26 +92,32 @@ impl Askers {
         self.subject.over_tcp
     }
 
-    /// The answer as each must get it: with its own ID and spelling, and within its UDP size.
-    pub fn replies(&self, answer: &[u8]) -> impl Iterator<Item = (Client, Vec<u8>)> {
+    /// The answer as each must get it: with its own ID and spelling, and within its UDP size and permit.
+    pub fn replies(
+        &self,
+        answer: &Message,
+        counters: &mut Counters,
+    ) -> impl Iterator<Item = (Client, Vec<u8>)> {
         self.waiting.iter().enumerate().map(|(index, asker)| {
-            let mut message = answer.to_vec();
-            if index > 0
-                && let Some(answer) = Message::parse(answer)
-            {
+            let mut message = answer.bytes.to_vec();
+            if index > 0 {
                 write_u16(&mut message, 0, asker.id);
                 if answer.question.len() == asker.question.len() {
                     message[HEADER..][..asker.question.len()].copy_from_slice(&asker.question);
                 }
             }
-            if let Client::Udp(path) = asker.client
-                && let Some(answer) = Message::parse(&message)
-            {
-                let limit = self.limit.min(path.datagram_limit());
-                message = reply::fitted(&answer, limit)
-                    .unwrap_or_else(|| reply::truncated(&answer, limit));
-            }
-            (asker.client, message)
+            let answer =
+                Message::parse(&message).expect("only the ID and the question's spelling changed");
+            let limit = match asker.client {
+                Client::Udp(path) => self.limit.min(path.datagram_limit()),
+                Client::Tcp(..) => MAX_MESSAGE,
+            };
+            let fitted =
+                reply::fitted(&answer, limit).unwrap_or_else(|| reply::truncated(&answer, limit));
+            (
+                asker.client,
+                asker.permit.apply(&answer, fitted, limit, counters),
+            )
         })
     }
 

@@ -4,15 +4,16 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::Instant;
 
+use crate::cookie::Jar;
 use crate::counters::Counters;
 use crate::flight::Flight;
-use crate::message::Message;
+use crate::message::{Message, option};
 use crate::resolver::{Action, ExchangeId};
 use crate::rtt::Rtt;
 use crate::table::Table;
 use crate::transport::{Settings, Step};
 
-/// What transports remember about servers, under keys of their own: cookies and predictions.
+/// What transports remember about servers, under keys of their own: TurboDNS's cookies and predictions.
 pub type Hints = Table<(SocketAddr, Vec<u8>), Vec<u8>>;
 
 /// What all exchanges share.
@@ -21,6 +22,7 @@ pub struct Shared {
     pub counters: Counters,
     pub actions: VecDeque<Action>,
     pub hints: Hints,
+    pub cookies: Jar,
     pub rtts: Table<SocketAddr, Rtt>,
 }
 
@@ -53,7 +55,14 @@ impl Context<'_> {
         self.send(query);
     }
 
-    pub fn send(&mut self, message: Vec<u8>) {
+    pub fn send(&mut self, mut message: Vec<u8>) {
+        if self.shared.settings.guard {
+            let cookie = self.shared.cookies.get(self.server);
+            message = Message::parse(&message)
+                .and_then(|request| request.with_option(option::COOKIE, Some(&cookie)))
+                .unwrap_or(message);
+            self.flight.cookie = cookie;
+        }
         self.flight.unanswered += 1;
         self.act(Action::Send {
             exchange: self.id,
@@ -75,6 +84,11 @@ impl Context<'_> {
                 Step::UseTcp
             }
         }
+    }
+
+    pub fn uncarried(&mut self) -> Step {
+        self.shared.counters.uncarried += 1;
+        Step::UseTcp
     }
 
     pub fn unsolicited(&mut self) -> Step {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::askers::Askers;
 use crate::context::{Context, Shared};
 use crate::flight::Flight;
-use crate::message::{Message, flag, rcode, write_u16};
+use crate::message::{Message, flag, option, rcode, write_u16};
 use crate::reply;
 use crate::resolver::{Action, ExchangeId, Handshake};
 use crate::segment::{Segment, Verdict};
@@ -27,6 +27,8 @@ const MAX_UDP_TIMEOUT: Duration = Duration::from_secs(2);
 const TCP_HEAD_START: Duration = Duration::from_secs(2);
 /// Ordinary connections that one exchange may open.
 const MAX_CONNECTIONS: u32 = 2;
+/// New cookies that one exchange tries before it turns to TCP.
+const MAX_COOKIE_RETRIES: u32 = 2;
 /// A handshake that takes this long may have had its SYN sent twice.
 const SYN_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -46,6 +48,7 @@ pub struct Exchange {
     /// The server's back-off when the timer was set.
     backoff: u32,
     connections: u32,
+    cookie_retries: u32,
     /// When the ordinary connection now in use was opened.
     tcp_since: Option<Instant>,
     give_up: Instant,
@@ -85,24 +88,68 @@ impl Exchange {
             id,
             askers,
             server,
-            requester: requester.filter(|_| bytes.len() <= settings.udp_size().into()),
+            requester: requester.filter(|_| bytes.len() <= settings.request_size()),
             query: bytes,
             flight: Flight::default(),
             responses: 0,
             timeouts: 0,
             backoff: 0,
             connections: 0,
+            cookie_retries: 0,
             tcp_since: None,
             give_up: now + GIVE_UP,
             timer: now,
             phase: Phase::Asking,
         };
+        shared.counters.uncarried += u64::from(exchange.requester.is_none());
         exchange.try_next(shared, now);
         exchange
     }
 
     pub fn datagram(&mut self, shared: &mut Shared, now: Instant, bytes: &[u8]) {
         self.flight.unanswered = self.flight.unanswered.saturating_sub(1);
+        let Some(received) = Message::parse(bytes).filter(|_| shared.settings.guard) else {
+            return self.response(shared, now, bytes);
+        };
+        let Some(cookie) = received.option(option::COOKIE) else {
+            return self.response(shared, now, bytes);
+        };
+        let expected = received.has(flag::QR) && self.query.starts_with(&bytes[..2]);
+        if !(expected && shared.cookies.keep(now, self.server, cookie)) {
+            shared.counters.refused_unsolicited += 1;
+        } else if self.phase == Phase::Asking && received.extended_rcode() == rcode::BADCOOKIE {
+            self.bad_cookie(shared, now, cookie);
+        } else if let Some(plain) = received.with_option(option::COOKIE, None) {
+            self.response(shared, now, &plain);
+        }
+    }
+
+    /// Asks again with the server's cookie.
+    ///
+    /// This gives no RTT sample: so small a response would set the timer too short for a large
+    /// one on a slow link.
+    fn bad_cookie(&mut self, shared: &mut Shared, now: Instant, cookie: &[u8]) {
+        // Requests that left together are each turned down, and have all been sent again.
+        if cookie == self.flight.cookie || self.requester.is_none() {
+            return;
+        }
+        if self.cookie_retries == MAX_COOKIE_RETRIES {
+            // While a request is open, this may be the late refusal of an earlier one.
+            if self.flight.unanswered == 0 {
+                self.abandon_datagrams(shared, now);
+            }
+            return;
+        }
+        self.cookie_retries += 1;
+        shared.counters.cookie_retries += 1;
+        self.timeouts = 0;
+        self.flight.start_again();
+        self.with_requester(shared, now, |requester, cx| requester.transmit(cx));
+        self.set_timer(shared, now);
+    }
+
+    /// Takes a datagram that has no DNS cookie, or no longer has one.
+    fn response(&mut self, shared: &mut Shared, now: Instant, bytes: &[u8]) {
         if let Some(took) = self.flight.correction(bytes) {
             shared.update_rtt(now, self.server, |rtt| rtt.sample(now, took, bytes.len()));
         }
@@ -136,7 +183,10 @@ impl Exchange {
         self.timeouts = 0;
         match step {
             Step::Answer(answer) => self.finish(shared, now, answer),
-            Step::UseTcp => self.abandon_datagrams(shared, now),
+            Step::UseTcp => {
+                shared.counters.uncarried += u64::from(parsed(&self.query).opt().is_none());
+                self.abandon_datagrams(shared, now)
+            }
             Step::Progress | Step::Ignored => self.set_timer(shared, now),
         }
     }
@@ -230,6 +280,7 @@ impl Exchange {
     pub fn bytes(&self) -> usize {
         let requester = self.requester.as_deref();
         self.query.len()
+            + self.flight.cookie.len()
             + self.askers.bytes()
             + requester.map_or(0, |requester| size_of_val(requester) + requester.bytes())
     }
@@ -292,7 +343,8 @@ impl Exchange {
     }
 
     fn finish(&mut self, shared: &mut Shared, now: Instant, answer: Vec<u8>) {
-        let replies = self.askers.replies(&answer);
+        let answer = Message::parse(&answer).expect("only an answer that parses is taken");
+        let replies = self.askers.replies(&answer, &mut shared.counters);
         shared
             .actions
             .extend(replies.map(|(client, message)| Action::Reply { client, message }));

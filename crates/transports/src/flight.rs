@@ -15,6 +15,8 @@ pub struct Flight {
     doubtful: Option<(u32, Duration)>,
     /// Datagrams sent less datagrams received.
     pub unanswered: usize,
+    /// The DNS cookie in the latest one.
+    pub cookie: Vec<u8>,
 }
 
 impl Flight {
@@ -23,6 +25,11 @@ impl Flight {
         let first = self.sent.map(|(first, _)| first);
         self.sent = Some((first.unwrap_or(now), now));
         first.is_some()
+    }
+
+    /// The next copy of the query is a first one: the server has turned the others down.
+    pub fn start_again(&mut self) {
+        self.sent = None;
     }
 
     /// The time between the first copy of the query and the last.

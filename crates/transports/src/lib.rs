@@ -7,12 +7,15 @@
 mod arrf;
 mod askers;
 mod context;
+mod cookie;
 pub mod counters;
 mod exchange;
 mod flight;
+mod guard;
 pub mod message;
 mod plain;
 mod qbf;
+mod rate;
 mod reply;
 pub mod resolver;
 mod rtt;

@@ -12,6 +12,8 @@ pub const MAX_NAME: usize = 255;
 pub const MAX_LABEL: usize = 63;
 /// A record with the root as its owner and no data.
 pub const EMPTY_RECORD: usize = 11;
+/// An EDNS option's code and length.
+pub const OPTION_HEADER: usize = 4;
 
 pub mod flag {
     pub const QR: u16 = 0x8000;
@@ -28,12 +30,19 @@ pub mod rcode {
     pub const SERVFAIL: u16 = 2;
     pub const NOTIMP: u16 = 4;
     pub const REFUSED: u16 = 5;
+    /// Its upper bits are in OPT.
+    pub const BADCOOKIE: u16 = 23;
+}
+
+pub mod option {
+    pub const COOKIE: u16 = 10;
 }
 
 pub mod rtype {
     pub const OPT: u16 = 41;
     pub const RRSIG: u16 = 46;
     pub const DNSKEY: u16 = 48;
+    pub const TSIG: u16 = 250;
     pub const IXFR: u16 = 251;
     pub const AXFR: u16 = 252;
 }
@@ -147,6 +156,11 @@ impl<'a> Message<'a> {
         self.flags() & flag::RCODE
     }
 
+    /// The RCODE with the upper bits that OPT holds.
+    pub fn extended_rcode(&self) -> u16 {
+        self.opt().map_or(0, |opt| (opt.ttl >> 24) as u16) << 4 | self.rcode()
+    }
+
     pub fn qname(&self) -> &'a [u8] {
         &self.question[..self.question.len().saturating_sub(4)]
     }
@@ -169,6 +183,37 @@ impl<'a> Message<'a> {
             .rfind(|record| record.rtype == rtype::OPT)
     }
 
+    /// OPT and the records before it. Its options can change only if it is last: then no other
+    /// record moves, and no TSIG covers it.
+    pub fn split_opt(&self) -> Option<(&Record, &[Record])> {
+        self.records
+            .split_last()
+            .filter(|(last, _)| last.rtype == rtype::OPT)
+    }
+
+    /// The data of the first EDNS option with this code, if OPT is the last record.
+    pub fn option(&self, code: u16) -> Option<&'a [u8]> {
+        options(self.rdata(self.split_opt()?.0)).find_map(|option| option_data(option, code))
+    }
+
+    /// The message with `data` as its first option and no other of that code; `None` unless OPT is
+    /// the last record.
+    pub fn with_option(&self, code: u16, data: Option<&[u8]>) -> Option<Vec<u8>> {
+        let (opt, _) = self.split_opt()?;
+        let mut bytes = self.bytes[..opt.rdata].to_vec();
+        if let Some(data) = data {
+            bytes.extend(code.to_be_bytes());
+            bytes.extend((data.len() as u16).to_be_bytes());
+            bytes.extend(data);
+        }
+        options(self.rdata(opt))
+            .filter(|option| option_data(option, code).is_none())
+            .for_each(|option| bytes.extend(option));
+        let length = (bytes.len() - opt.rdata).try_into().ok()?;
+        write_u16(&mut bytes, opt.rdata - 2, length);
+        Some(bytes)
+    }
+
     /// The UDP payload size that the sender advertises.
     pub fn udp_size(&self) -> Option<usize> {
         self.opt().map(|opt| opt.class.into())
@@ -188,6 +233,24 @@ impl<'a> Message<'a> {
         };
         self.has(flag::QR) && self.id() == query.id() && asked
     }
+}
+
+/// Each EDNS option with its header. A malformed tail comes as the last one, so no byte is lost.
+pub fn options(mut rdata: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length =
+            read_u16(rdata, 2).map_or(usize::MAX, |length| OPTION_HEADER + usize::from(length));
+        rdata
+            .split_off(..length.min(rdata.len()))
+            .filter(|option| !option.is_empty())
+    })
+}
+
+/// The data of `option`, if it has this code.
+pub fn option_data(option: &[u8], code: u16) -> Option<&[u8]> {
+    option
+        .get(OPTION_HEADER..)
+        .filter(|_| read_u16(option, 0) == Some(code))
 }
 
 /// Compares names without regard to case, and type and class exactly.

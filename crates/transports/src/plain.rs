@@ -28,7 +28,12 @@ pub fn receive(cx: &mut context::Context, response: &Message) -> Step {
 }
 
 impl Responder for Plain {
-    fn respond(&mut self, cx: &mut server::Context, _request: &Message, answer: &Message) {
-        cx.send_or_truncate(answer);
+    fn respond(&mut self, cx: &mut server::Context, answer: &Message) {
+        // Below the most that IP allows, truncation is this transport's own way.
+        if cx.limit == cx.path.datagram_limit() {
+            cx.send_uncarried(answer);
+        } else {
+            cx.send_or_truncate(answer);
+        }
     }
 }

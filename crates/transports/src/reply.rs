@@ -4,6 +4,15 @@ use crate::message::{Builder, EMPTY_RECORD, Message, Section, flag, rcode, rtype
 
 /// The response to `query` that holds only `code`, which may include header flags.
 pub fn error(query: &Message, code: u16) -> Vec<u8> {
+    extended_error(query, code, 0)
+}
+
+/// BADCOOKIE, as yet without the cookie, for a query with OPT.
+pub fn bad_cookie(query: &Message) -> Vec<u8> {
+    extended_error(query, rcode::BADCOOKIE & flag::RCODE, rcode::BADCOOKIE >> 4)
+}
+
+fn extended_error(query: &Message, code: u16, upper_bits: u16) -> Vec<u8> {
     let echoed = query.flags() & (flag::OPCODE | flag::RD | flag::CD);
     let mut reply = Builder::new(query.id(), flag::QR | echoed | code, query.question);
     if let Some(opt) = query.opt() {
@@ -12,7 +21,7 @@ pub fn error(query: &Message, code: u16) -> Vec<u8> {
             Section::Additional,
             rtype::OPT,
             opt.class,
-            opt.ttl & DNSSEC_OK,
+            u32::from(upper_bits) << 24 | opt.ttl & DNSSEC_OK,
             &[],
         );
     }
@@ -50,9 +59,8 @@ pub fn fitted(answer: &Message, limit: usize) -> Option<Vec<u8>> {
     if answer.bytes.len() <= limit {
         return Some(answer.bytes.to_vec());
     }
-    const TSIG: u16 = 250;
     let (opt, records) = match answer.records.split_last()? {
-        (last, _) if last.rtype == TSIG => return None,
+        (last, _) if last.rtype == rtype::TSIG => return None,
         (last, rest) if last.rtype == rtype::OPT => (answer.wire(last), rest),
         _ if answer.opt().is_some() => return None,
         _ => (&[][..], &answer.records[..]),

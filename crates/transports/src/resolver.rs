@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use crate::askers::{Askers, Joining, Subject};
 use crate::context::Shared;
+use crate::cookie::Jar;
 use crate::counters::Counters;
 pub use crate::exchange::GIVE_UP;
 use crate::exchange::{Exchange, Phase};
-use crate::message::{Message, flag};
-use crate::reply;
+use crate::guard::{Guard, Permit, Screened};
+use crate::message::Message;
 use crate::segment::{Segment, Verdict};
 use crate::table::Table;
 use crate::transport::{Client, Path, Settings};
@@ -72,6 +73,7 @@ struct Slot {
 
 pub struct Resolver {
     shared: Shared,
+    guard: Guard,
     slots: BTreeMap<ExchangeId, Slot>,
     timers: BTreeSet<(Instant, ExchangeId)>,
     embedded: HashMap<Path, ExchangeId>,
@@ -89,8 +91,10 @@ impl Resolver {
                 counters: Counters::default(),
                 actions: VecDeque::new(),
                 hints: Table::new(settings.memory / 16, HINT_LIFETIME),
+                cookies: Jar::new(&settings, settings.memory / 16),
                 rtts: Table::new(settings.memory / 16, HINT_LIFETIME),
             },
+            guard: Guard::new(&settings, settings.memory / 16, true),
             slots: BTreeMap::new(),
             timers: BTreeSet::new(),
             embedded: HashMap::new(),
@@ -102,19 +106,35 @@ impl Resolver {
 
     /// Takes a client's query for `server`.
     pub fn query(&mut self, now: Instant, client: Client, server: SocketAddr, bytes: &[u8]) {
-        let shared = &mut self.shared;
-        let Some(query) = Message::parse(bytes).filter(|query| !query.has(flag::QR)) else {
-            shared.counters.refused_malformed += 1;
+        match self
+            .guard
+            .screen(now, client, bytes, &mut self.shared.counters)
+        {
+            Screened::Drop => {}
+            Screened::Reply(message) => self
+                .shared
+                .actions
+                .push_back(Action::Reply { client, message }),
+            Screened::Serve(query, permit) => self.serve(now, client, server, &query, permit),
+        }
+        self.sweep(now);
+    }
+
+    fn serve(
+        &mut self,
+        now: Instant,
+        client: Client,
+        server: SocketAddr,
+        query: &[u8],
+        permit: Permit,
+    ) {
+        let Some(query) = Message::parse(query) else {
             return;
         };
-        if let Some(message) = reply::refusal(&query) {
-            shared.counters.refused_operations += 1;
-            return shared.actions.push_back(Action::Reply { client, message });
-        }
         let subject = Subject::new(client, server, &query);
         if let Some(&id) = self.in_flight.get(&subject) {
             let joining = self.drive(now, id, |exchange, shared| {
-                let joining = exchange.askers.join(client, &query);
+                let joining = exchange.askers.join(client, &query, permit);
                 shared.counters.merged_queries += u64::from(joining == Joining::Joined);
                 joining
             });
@@ -127,7 +147,7 @@ impl Resolver {
         self.started += 1;
         let id = ExchangeId(self.started);
         self.in_flight.insert(subject.clone(), id);
-        let askers = Askers::new(subject, client, &query);
+        let askers = Askers::new(subject, client, &query, permit);
         let exchange = Exchange::start(shared, now, id, askers, server, &query);
         self.slots.insert(
             id,
@@ -209,6 +229,8 @@ impl Resolver {
             timer,
             self.shared.hints.deadline(),
             self.shared.rtts.deadline(),
+            self.shared.cookies.kept.deadline(),
+            self.guard.rates.deadline(),
         ]
         .into_iter()
         .flatten()
@@ -228,6 +250,8 @@ impl Resolver {
         while self.fail_oldest(now) {}
         self.shared.hints.clear();
         self.shared.rtts.clear();
+        self.shared.cookies.kept.clear();
+        self.guard.reset();
     }
 
     pub fn next_action(&mut self) -> Option<Action> {
@@ -239,7 +263,13 @@ impl Resolver {
     }
 
     pub fn state_bytes(&self) -> usize {
-        self.bytes + self.shared.hints.bytes() + self.shared.rtts.bytes()
+        let Shared {
+            hints,
+            rtts,
+            cookies,
+            ..
+        } = &self.shared;
+        self.bytes + hints.bytes() + rtts.bytes() + cookies.kept.bytes() + self.guard.rates.bytes()
     }
 
     /// Gives one exchange an event, and then restores every limit.
@@ -259,12 +289,15 @@ impl Resolver {
         let Shared {
             hints,
             rtts,
+            cookies,
             counters,
             settings,
             ..
         } = &mut self.shared;
         hints.sweep(now, counters);
         rtts.sweep(now, counters);
+        cookies.kept.sweep(now, counters);
+        self.guard.rates.sweep(now, counters);
         let Settings {
             memory,
             max_exchanges,

@@ -4,7 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use crate::counters::Counters;
-use crate::message::{CLASSIC_UDP_SIZE, Message, flag, rcode, read_u16, write_u16};
+use crate::guard::{Guard, Permit, Screened};
+use crate::message::{
+    CLASSIC_UDP_SIZE, MAX_MESSAGE, Message, flag, rcode, read_u16, rtype, write_u16,
+};
 use crate::reply;
 use crate::segment::{Segment, Verdict};
 use crate::table::Table;
@@ -33,27 +36,47 @@ pub enum Action {
     Inject(Vec<u8>),
 }
 
-/// A responder's view of the flow that it is serving.
+/// A responder's view of the request that it is serving.
 pub(crate) struct Context<'a> {
     pub now: Instant,
     pub path: Path,
     /// The largest datagram that both ends accept.
     pub limit: usize,
+    pub request: &'a Message<'a>,
+    pub permit: Permit,
     pub counters: &'a mut Counters,
     pub actions: &'a mut VecDeque<Action>,
 }
 
 impl Context<'_> {
+    /// Sends the one response to the request, if its source may have that much.
     pub fn send(&mut self, message: Vec<u8>) {
-        self.actions.push_back(Action::Reply {
-            client: Client::Udp(self.path),
-            message,
-        });
+        let message = self
+            .permit
+            .apply(self.request, message, self.limit, self.counters);
+        self.reply(message);
+    }
+
+    /// Asks the source to prove its address, in place of a response.
+    pub fn challenge(&mut self) {
+        self.counters.withheld_responses += 1;
+        self.reply(self.permit.challenge(self.request));
+    }
+
+    fn reply(&mut self, message: Vec<u8>) {
+        let client = Client::Udp(self.path);
+        self.actions.push_back(Action::Reply { client, message });
     }
 
     /// Whether `answer` is too large, and is an ordinary answer to an ordinary EDNS query.
-    pub fn must_carry(&self, query: &Message, answer: &Message) -> bool {
-        answer.bytes.len() > self.limit && query.has_only_opt() && !answer.has(flag::TC)
+    pub fn must_carry(&self, answer: &Message) -> bool {
+        answer.bytes.len() > self.limit && self.request.has_only_opt() && !answer.has(flag::TC)
+    }
+
+    /// Sends an answer for which the transport has no fragments, and counts one that needed them.
+    pub fn send_uncarried(&mut self, answer: &Message) {
+        self.counters.uncarried += u64::from(self.must_carry(answer));
+        self.send_or_truncate(answer);
     }
 
     pub fn send_or_truncate(&mut self, answer: &Message) {
@@ -72,12 +95,15 @@ pub(crate) type Key = (Path, Vec<u8>);
 struct Pending {
     client: Client,
     query: Vec<u8>,
+    /// Of the request that it began with.
+    permit: Permit,
     /// The datagrams to respond to.
-    requests: Vec<Vec<u8>>,
+    requests: Vec<(Vec<u8>, Permit)>,
 }
 
 pub struct Server {
     settings: Settings,
+    guard: Guard,
     responder: Box<dyn Responder>,
     responder_deadline: Option<Instant>,
     answers: Table<Key, Vec<u8>>,
@@ -95,12 +121,13 @@ impl Server {
         let eighth = settings.memory / 8;
         Self {
             settings,
+            guard: Guard::new(&settings, eighth / 2, false),
             responder: (settings.transport.responder)(&Settings {
                 memory: eighth,
                 ..settings
             }),
             responder_deadline: None,
-            answers: Table::new(6 * eighth, ANSWER_LIFETIME),
+            answers: Table::new(5 * eighth + eighth / 2, ANSWER_LIFETIME),
             pending: Table::new(eighth.min(MAX_PENDING_BYTES), UPSTREAM_TIMEOUT),
             pending_ids: HashMap::new(),
             last_id: 0,
@@ -112,28 +139,34 @@ impl Server {
 
     /// Takes a client's query or fragment request.
     pub fn request(&mut self, now: Instant, client: Client, bytes: &[u8]) {
-        let Some(request) = Message::parse(bytes).filter(|request| !request.has(flag::QR)) else {
-            self.counters.refused_malformed += 1;
-            return;
-        };
-        if let Some(message) = reply::refusal(&request) {
-            self.counters.refused_operations += 1;
-            return self.actions.push_back(Action::Reply { client, message });
-        }
-        match client {
-            Client::Tcp(_) => drop(self.ask(now, client, bytes.to_vec())),
-            Client::Udp(path) => self.datagram(now, path, &request),
+        match (
+            self.guard.screen(now, client, bytes, &mut self.counters),
+            client,
+        ) {
+            (Screened::Drop, _) => {}
+            (Screened::Reply(message), _) => {
+                self.actions.push_back(Action::Reply { client, message })
+            }
+            (Screened::Serve(query, permit), Client::Tcp(..)) => {
+                self.ask(now, client, query, permit);
+            }
+            (Screened::Serve(request, permit), Client::Udp(path)) => {
+                self.datagram(now, path, request, permit)
+            }
         }
         self.timeout(now);
     }
 
-    fn datagram(&mut self, now: Instant, path: Path, request: &Message) {
-        let key = (path, self.responder.plain_query(request));
+    fn datagram(&mut self, now: Instant, path: Path, request: Vec<u8>, permit: Permit) {
+        let Some(parsed) = Message::parse(&request) else {
+            return;
+        };
+        let key = (path, self.responder.plain_query(&parsed));
         if let Some(answer) = self.answers.get(&key).cloned() {
-            return self.respond(now, path, request.bytes, &answer);
+            return self.respond(now, path, &request, permit, &answer);
         }
         let id = self.pending_ids.get(&key).copied().unwrap_or_else(|| {
-            let id = self.ask(now, Client::Udp(path), key.1.clone());
+            let id = self.ask(now, Client::Udp(path), key.1.clone(), permit);
             self.pending_ids.insert(key, id);
             id
         });
@@ -141,9 +174,11 @@ impl Server {
             .pending
             .get(&id)
             .is_some_and(|pending| pending.requests.len() < MAX_WAITING)
-            && let Some(pending) = self.pending.grow(&id, request.bytes.len() + 64)
+            && let Some(pending) = self
+                .pending
+                .grow(&id, request.len() + 64 + 2 * size_of::<Permit>())
         {
-            pending.requests.push(request.bytes.to_vec());
+            pending.requests.push((request, permit));
         }
     }
 
@@ -160,8 +195,9 @@ impl Server {
             return;
         };
         let mut answer = bytes.to_vec();
-        if answer.len() >= 2 {
+        if let Some(flags) = read_u16(&answer, 2) {
             write_u16(&mut answer, 0, query.id());
+            write_u16(&mut answer, 2, flags | self.withheld_flags(&query));
         }
         match Message::parse(&answer).map(|answer| answer.answers(&query)) {
             Some(true) => {
@@ -213,17 +249,7 @@ impl Server {
         let Some(segment) = Segment::parse(packet) else {
             return Verdict::Pass;
         };
-        let mut cx = Context {
-            now,
-            path: Path {
-                local: segment.source,
-                peer: segment.destination,
-            },
-            limit: self.settings.udp_size().into(),
-            counters: &mut self.counters,
-            actions: &mut self.actions,
-        };
-        let verdict = self.responder.divert(&mut cx, &segment);
+        let verdict = self.responder.divert(&segment, &mut self.actions);
         self.timeout(now);
         verdict
     }
@@ -233,6 +259,7 @@ impl Server {
         [
             self.answers.deadline(),
             self.pending.deadline(),
+            self.guard.rates.deadline(),
             self.responder_deadline,
         ]
         .into_iter()
@@ -242,6 +269,7 @@ impl Server {
 
     /// Drops what has expired or exceeds the cap.
     pub fn timeout(&mut self, now: Instant) {
+        self.guard.rates.sweep(now, &mut self.counters);
         self.answers.sweep(now, &mut self.counters);
         self.responder_deadline = self.responder.sweep(now, &mut self.counters);
         while let Some(pending) = self.pending.pop_stale(now, &mut self.counters) {
@@ -251,6 +279,7 @@ impl Server {
 
     /// Forgets kept answers and handshakes, and invalidates every cookie.
     pub fn reset(&mut self) {
+        self.guard.reset();
         self.answers.clear();
         self.responder.reset();
     }
@@ -264,10 +293,13 @@ impl Server {
     }
 
     pub fn state_bytes(&self) -> usize {
-        self.answers.bytes() + self.pending.bytes() + self.responder.bytes()
+        self.answers.bytes()
+            + self.pending.bytes()
+            + self.responder.bytes()
+            + self.guard.rates.bytes()
     }
 
-    fn ask(&mut self, now: Instant, client: Client, query: Vec<u8>) -> u16 {
+    fn ask(&mut self, now: Instant, client: Client, query: Vec<u8>, permit: Permit) -> u16 {
         self.counters.exchanges += 1;
         self.last_id = self.last_id.wrapping_add(1);
         while self.pending.get(&self.last_id).is_some() {
@@ -280,6 +312,7 @@ impl Server {
             Pending {
                 client,
                 query,
+                permit,
                 requests: Vec::new(),
             },
             heap,
@@ -289,11 +322,30 @@ impl Server {
     }
 
     fn send_upstream(&mut self, id: u16) {
-        if let Some(pending) = self.pending.get(&id) {
-            let mut query = pending.query.clone();
+        if let Some(asked) = self
+            .pending
+            .get(&id)
+            .and_then(|pending| Message::parse(&pending.query))
+        {
+            let mut query = asked.bytes.to_vec();
             write_u16(&mut query, 0, id);
+            write_u16(&mut query, 2, asked.flags() & !self.withheld_flags(&asked));
             self.counters.upstream_queries += 1;
             self.actions.push_back(Action::Ask(query));
+        }
+    }
+
+    /// A name server may recurse for its own host, which every client of the sidecar seems to be.
+    /// TSIG covers the flags, and names the client itself.
+    fn withheld_flags(&self, query: &Message) -> u16 {
+        let signed = query
+            .records
+            .last()
+            .is_some_and(|last| last.rtype == rtype::TSIG);
+        if self.settings.recursion || signed {
+            0
+        } else {
+            query.flags() & flag::RD
         }
     }
 
@@ -301,13 +353,11 @@ impl Server {
         let Pending {
             client,
             query,
+            permit,
             requests,
         } = pending;
         let Client::Udp(path) = client else {
-            return self.actions.push_back(Action::Reply {
-                client,
-                message: answer,
-            });
+            return self.reply(client, &query, permit, answer);
         };
         let limit =
             Message::parse(&query).map_or(CLASSIC_UDP_SIZE, |query| self.limit(path, &query));
@@ -321,18 +371,21 @@ impl Server {
                 None => self.counters.truncations += 1,
             }
         }
-        for request in &requests {
-            self.respond(now, path, request, &answer);
+        let withheld = self.counters.withheld_responses;
+        for (request, permit) in &requests {
+            self.respond(now, path, request, *permit, &answer);
         }
+        // A client that was sent a cookie in place of its answer is about to ask again.
+        let awaited = permit.has_cookie() && self.counters.withheld_responses > withheld;
         let key = (path, query);
         self.pending_ids.remove(&key);
-        if self.responder.expects_requests(answer.len() <= limit) {
+        if awaited || self.responder.expects_requests(answer.len() <= limit) {
             let heap = 2 * key.1.capacity() + answer.capacity();
             self.answers.insert(now, key, answer, heap);
         }
     }
 
-    fn respond(&mut self, now: Instant, path: Path, request: &[u8], answer: &[u8]) {
+    fn respond(&mut self, now: Instant, path: Path, request: &[u8], permit: Permit, answer: &[u8]) {
         if let (Some(request), Some(answer)) = (Message::parse(request), Message::parse(answer)) {
             let limit = self.limit(path, &request);
             let (counters, actions) = (&mut self.counters, &mut self.actions);
@@ -341,22 +394,45 @@ impl Server {
                     now,
                     path,
                     limit,
+                    request: &request,
+                    permit,
                     counters,
                     actions,
                 },
-                &request,
                 &answer,
             );
         }
     }
 
-    fn fail(&mut self, Pending { client, query, .. }: Pending) {
+    /// Sends a response that no transport has a part in.
+    fn reply(&mut self, client: Client, query: &[u8], permit: Permit, response: Vec<u8>) {
+        if let Some(query) = Message::parse(query) {
+            let limit = match client {
+                Client::Udp(path) => self.limit(path, &query),
+                Client::Tcp(..) => MAX_MESSAGE,
+            };
+            let message = permit.apply(&query, response, limit, &mut self.counters);
+            self.actions.push_back(Action::Reply { client, message });
+        }
+    }
+
+    fn fail(
+        &mut self,
+        Pending {
+            client,
+            query,
+            permit,
+            ..
+        }: Pending,
+    ) {
         self.counters.failures += 1;
-        if let Some(query) = Message::parse(&query) {
-            self.actions.push_back(Action::Reply {
+        if let Some(asked) = Message::parse(&query) {
+            self.reply(
                 client,
-                message: reply::error(&query, rcode::SERVFAIL),
-            });
+                &query,
+                permit,
+                reply::error(&asked, rcode::SERVFAIL),
+            );
         }
         if let Client::Udp(path) = client {
             self.pending_ids.remove(&(path, query));

@@ -1,6 +1,7 @@
 //! The table of transports, and what each must provide at its two ends.
 
-use std::net::SocketAddr;
+use std::collections::VecDeque;
+use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use crate::message::{CLASSIC_UDP_SIZE, Message};
 use crate::qbf::{QbfRequester, QbfResponder};
 use crate::segment::{Segment, Verdict};
 use crate::turbodns::{TurboRequester, TurboResponder};
-use crate::{context, plain, server};
+use crate::{context, cookie, plain, server};
 
 pub struct Transport {
     pub name: &'static str,
@@ -92,6 +93,14 @@ pub struct Settings {
     pub handshake_rate: u32,
     /// Whether the server keeps optional records that alone stop an answer from fitting.
     pub whole_answers: bool,
+    /// Whether the server lets clients ask its name server to recurse.
+    pub recursion: bool,
+    /// Whether DNS cookies are sent and checked, and unproved sources limited.
+    pub guard: bool,
+    /// Unproved requests served a second for one prefix.
+    pub rate_limit: u32,
+    /// A moment and its Unix time, for cookies' timestamps. Without it they start from 0.
+    pub unix_time: Option<(Instant, u32)>,
     /// Random bytes from which cookie keys derive.
     pub secret: [u8; 32],
 }
@@ -100,6 +109,7 @@ impl Settings {
     pub const DEFAULT_UDP_SIZE: u16 = 1232;
     pub const DEFAULT_RRFRAG_TYPE: u16 = 65_400;
     pub const DEFAULT_HANDSHAKE_RATE: u32 = 5000;
+    pub const DEFAULT_RATE_LIMIT: u32 = 200;
 
     pub fn new(transport: &'static Transport, memory: usize, secret: [u8; 32]) -> Self {
         Self {
@@ -111,8 +121,22 @@ impl Settings {
             max_exchanges: 16_384,
             handshake_rate: Self::DEFAULT_HANDSHAKE_RATE,
             whole_answers: false,
+            recursion: false,
+            guard: true,
+            rate_limit: Self::DEFAULT_RATE_LIMIT,
+            unix_time: None,
             secret,
         }
+    }
+
+    /// The room that each request must leave for a cookie.
+    pub(crate) fn cookie_room(&self) -> usize {
+        if self.guard { cookie::MAX_GROWTH } else { 0 }
+    }
+
+    /// The largest request, before its cookie is added.
+    pub(crate) fn request_size(&self) -> usize {
+        usize::from(self.udp_size()) - self.cookie_room()
     }
 
     /// The largest UDP payload to send or ask for.
@@ -129,8 +153,17 @@ impl Settings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Client {
     Udp(Path),
-    /// A connection, by a number that the caller never reuses.
-    Tcp(usize),
+    /// A connection, by a number that the caller never reuses, and its peer.
+    Tcp(usize, IpAddr),
+}
+
+impl Client {
+    pub(crate) fn address(self) -> IpAddr {
+        match self {
+            Self::Udp(path) => path.peer.ip(),
+            Self::Tcp(_, address) => address,
+        }
+    }
 }
 
 /// The two ends of a flow, as one of them sees it.
@@ -196,8 +229,8 @@ pub(crate) trait Responder {
         request.bytes.to_vec()
     }
 
-    /// Responds to `request`, given the name server's whole answer.
-    fn respond(&mut self, cx: &mut server::Context, request: &Message, answer: &Message);
+    /// Responds to the request, given the name server's whole answer.
+    fn respond(&mut self, cx: &mut server::Context, answer: &Message);
 
     /// Whether more requests are likely for an answer that `fits` one datagram, or does not.
     fn expects_requests(&self, _fits: bool) -> bool {
@@ -205,7 +238,7 @@ pub(crate) trait Responder {
     }
 
     /// Judges a diverted segment that the server's kernel is sending.
-    fn divert(&mut self, _cx: &mut server::Context, _segment: &Segment) -> Verdict {
+    fn divert(&mut self, _segment: &Segment, _actions: &mut VecDeque<server::Action>) -> Verdict {
         Verdict::Pass
     }
 

@@ -20,6 +20,8 @@ from pqdns.scenario.units import MILLISECOND
 MAX_RUNGS = 2_000
 #: A sidecar's timer is never shorter.
 _LEAST_TIMEOUT = 20 * MILLISECOND
+#: The header's part of BADCOOKIE. Only an UPDATE could get it as YXRRSET.
+_BADCOOKIE = dns.rcode.BADCOOKIE & 0xF
 
 Kind = Literal[
     "query",
@@ -100,8 +102,19 @@ class _Story:
             return False
         # An ARRF request is the query with RRFRAGs added.
         if self.transport.startswith("arrf"):
-            return packet.bytes > self.packets[0].bytes
+            return self.mapped_query is not None and packet.bytes > self.mapped_query.bytes
         return self.transport == "qbf" and bool(QBF_PREFIX.match(packet.qname or ""))
+
+    @cached_property
+    def mapped_query(self) -> Packet | None:
+        """The copy of the query that drew ARRF's map. An earlier one may lack the cookie."""
+        asked = None
+        for packet in self.packets:
+            if packet.dns_truncated:
+                return asked
+            if packet.outbound and packet.dns_response is False:
+                asked = packet
+        return None
 
     @cached_property
     def fragmented(self) -> bool:
@@ -183,6 +196,8 @@ def _of_message(packet: Packet) -> tuple[Kind, str]:
         return "query", f"{qtype} {packet.qname}" if packet.qname else "query"
     if packet.dns_truncated and not packet.dns_rcode:
         return "truncated", "truncated"
+    if packet.dns_rcode == _BADCOOKIE:
+        return "other", "BADCOOKIE, with a cookie"
     rcode = packet.dns_rcode and dns.rcode.to_text(dns.rcode.Rcode.make(packet.dns_rcode))
     return "answer", rcode or "answer"
 

@@ -76,6 +76,13 @@ def sidecars(trial: Trial) -> Iterator[Check]:
         passed=not errors,
         detail=f"they could not open one or send {errors:,} times{advice}",
     )
+    limits = ("rateLimitedDrops", "rateLimitedSlips", "refusedRateLimited")
+    limited = sum(own.get(name, 0) for own in trial.sidecars.values() for name in limits)
+    yield Check(
+        name="no sidecar limited the rate",
+        passed=not limited,
+        detail=f"{limited:,} requests were past a rate limit",
+    )
 
 
 def network(links: Mapping[Peer, Link], counters: Mapping[str, Any]) -> Iterator[Check]:

@@ -17,7 +17,7 @@ Reading = dict[str, dict[str, float]]
 _EVENTS = (
     *("exchanges", "failures", "truncations", "tcpFallbacks", "fragments", "fragmentRequests"),
     *("retransmissions", "queryRetries", "cookiesIssued", "cookiesLearned", "cookiesAccepted"),
-    *("cookiesMissing", "streams"),
+    *("cookiesMissing", "streams", "cookieRetries", "withheldResponses"),
 )
 #: Knot Resolver's bins of answer times, with the upper bound of each.
 _BINS = {f"{ms}ms": str(ms / 1000) for ms in (1, 10, 50, 100, 250, 500, 1000, 1500)}

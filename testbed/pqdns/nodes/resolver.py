@@ -123,7 +123,9 @@ class Resolver:
                 options += ["--listen", endpoint(addresses[server])]
             if TRANSPORTS[settings.transport].windowed and settings.sidecar.window != "unlimited":
                 options += ["--window", str(settings.sidecar.window)]
-            sidecar = await Sidecar.start(host, "resolver", plan.resolver_sidecar, options)
+            sidecar = await Sidecar.start(
+                host, "resolver", plan.resolver_sidecar, options, settings.sidecar.guard
+            )
         await kresd.logged("ready")
         return cls(host, kresd, sidecar)
 

@@ -94,7 +94,9 @@ class Server:
             options += ["--handshake-rate", str(MAX_RATE)]
             # As the module does: with full answers, none is made to fit by leaving records out.
             options += ["--whole-answers"] * full
-            sidecar = await Sidecar.start(host, "server", plan.server_sidecar, options)
+            sidecar = await Sidecar.start(
+                host, "server", plan.server_sidecar, options, settings.sidecar.guard
+            )
         return cls(host, endpoint(address, port), sidecar)
 
     async def ask(self, questions: Sequence[Question]) -> list[Reply]:

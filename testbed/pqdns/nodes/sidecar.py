@@ -6,6 +6,7 @@ from typing import Any, Self
 from pqdns import native
 from pqdns.nodes import control
 from pqdns.nodes.host import SCRATCH, Host, Program
+from pqdns.scenario.workload import MAX_RATE
 
 _SOCKET = "sidecar.sock"
 
@@ -16,8 +17,15 @@ class Sidecar:
     program: Program
 
     @classmethod
-    async def start(cls, host: Host, role: str, transport: str, options: list[str]) -> Self:
+    async def start(
+        cls, host: Host, role: str, transport: str, options: list[str], guard: bool
+    ) -> Self:
         common = ["--transport", transport, "--control", f"{SCRATCH}/{_SOCKET}"]
+        # This one only stands in for a knotd that could send larger datagrams, which has no guard.
+        if (role, transport) == ("server", "tcp-fresh"):
+            guard = False
+        # A cell's few servers stand for many, so the rate limit of one would throttle its replay.
+        common += ["--rate-limit", str(MAX_RATE)] if guard else ["--no-guard"]
         program = await host.start(
             "sidecar", [native.path(native.SIDECAR), role, *common, *options]
         )

@@ -99,6 +99,9 @@ def open_run(folder: Path) -> Run:
         manifest.state, manifest.reason = "failed", "pqdns was stopped before it finished"
     trials: dict[str, list[Trial]] = {}
     for cell in manifest.cells:
+        # Release 0.1.0's sidecars had no guard. A cell without one is as today's default makes it.
+        guard = cell.resolved.get("transport") == "tcp-reuse"
+        cell.resolved.setdefault("sidecar", {}).setdefault("guard", guard)
         trials[cell.id] = []
         for number in range(1, manifest.rounds + 1):
             file = layout.round_folder(folder, cell.id, number) / layout.TRIAL

@@ -43,6 +43,8 @@ class Sidecar(Section):
     """Where ARRF, QBF or TurboDNS is deployed."""
     window: Annotated[int | Literal["unlimited"], BeforeValidator(_window)] = "unlimited"
     """Fragment requests in flight, with `arrf` or `qbf`, up to 1,024."""
+    guard: bool = True
+    """Sidecars use DNS cookies, and send an unproved source at most three times its bytes."""
 
 
 class Resolver(Section):
@@ -147,6 +149,7 @@ class Settings(Section):
             "adoption": self.workload.replays and 0 < (share or 0) < 1 and self.zones.adoption,
             "side": transport.deployable and self.sidecar.side,
             "window": transport.windowed and self.sidecar.side == "both" and self.sidecar.window,
+            "guard": transport.resolver_sidecar and self.sidecar.guard,
             "middlebox": self.middlebox.drop and self.middlebox,
             "maxUdpSize": self.transport != "udp" and self.max_udp_size,
             "own": [row for name, row in self.algorithms().items() if name not in ALGORITHMS],

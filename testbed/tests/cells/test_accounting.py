@@ -150,7 +150,8 @@ def test_each_fallback_is_counted_and_has_its_cause(tmp_path):
         "middlebox": {"middlebox.drop": "unknown-types"},
         "resolver": {"sidecar.side": "resolver"},
         "servers": {"sidecar.side": "servers"},
-        "slow": {"network.sld.delay": "500ms", "transport": "udp"},
+        # A cookie exchange would train the timer, and so spare some of them.
+        "slow": {"network.sld.delay": "500ms", "transport": "udp", "sidecar.guard": False},
     }
     outcome = run(
         tmp_path,

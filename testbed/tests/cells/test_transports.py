@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from harness import in_testbed, run, zone_file
+from pqdns.analysis.ladder import ladder
 from pqdns.plan.questions import Question
 from pqdns.transports import TRANSPORTS
 
@@ -59,6 +60,7 @@ def test_round_trips_are_the_published_ones(tmp_path):
     outcome = run(
         tmp_path,
         zones={"answers": "full"},
+        sidecar={"guard": False},
         network={"delay": "10ms"},
         workload={"queries": 7},
         matrix={"algorithm": list(published), "transport": transports},
@@ -80,6 +82,57 @@ def test_round_trips_are_the_published_ones(tmp_path):
     ]:
         queries = outcome.table("queries", outcome.cell(algorithm=algorithm, transport=transport))
         assert queries["upstreamBytes"].median() == pytest.approx(size, rel=0.15)
+
+
+def test_the_guard_costs_a_round_trip_for_each_cold_server_and_none_once_primed(tmp_path):
+    extra = {"udp": 3, "arrf": 3, "qbf": 3, "turbodns": 0}
+    matrix = {
+        "transport": list(extra),
+        "sidecar.guard": [True, False],
+        "workload.cache": ["primed", "cold"],
+    }
+    outcome = run(tmp_path, network={"delay": "5ms"}, workload={"queries": 3}, matrix=matrix)
+    for transport, cold in extra.items():
+        for cache, added in [("primed", 0), ("cold", cold)]:
+            guarded, bare = (
+                outcome.cell(transport=transport, guard=guard, cache=cache)
+                for guard in (True, False)
+            )
+            assert guarded["validated"] == bare["validated"] == 3
+            assert guarded["upstream"]["roundTrips"] == bare["upstream"]["roundTrips"] + added
+            counters = outcome.trial(guarded).sidecars["resolver"]
+            # A cold query meets three servers, and has forgotten the cookie of each.
+            retries = 3 * 3 if cache == "cold" else 0
+            assert (counters["cookieRetries"], counters["tcpFallbacks"]) == (retries, 0)
+            assert len(outcome.table("exchanges", guarded)) == len(outcome.table("exchanges", bare))
+
+    cell = outcome.cell(transport="arrf", guard=True, cache="cold")
+    rungs = ladder(outcome.run, cell["id"], 1, 0).packets
+    assert [rung.label for rung in rungs if rung.exchange == 0][:5] == [
+        "DNSKEY .",
+        "BADCOOKIE, with a cookie",
+        "DNSKEY .",
+        "map of fragments",
+        "request for fragment",
+    ]
+
+
+def test_a_resolver_without_cookies_gets_even_small_signed_answers_over_tcp(tmp_path):
+    outcome = run(
+        tmp_path,
+        algorithm="ecdsa-p256",
+        transport="arrf",
+        sidecar={"side": "servers"},
+        workload={"queries": 3},
+        matrix={"sidecar.guard": [True, False]},
+    )
+    results = [(c["status"], c["validated"], c["upstream"]["tcpShare"]) for c in outcome.cells]
+    assert results == [("ok", 3, 1), ("ok", 3, 0)]
+
+
+def test_plain_dns_gets_large_datagrams_on_both_sides_of_knotds_limit(tmp_path):
+    outcome = run(tmp_path, workload={"queries": 3}, matrix={"maxUdpSize": [4096, 4097]})
+    assert [cell["upstream"]["tcpShare"] for cell in outcome.cells] == [0, 0]
 
 
 def test_no_answer_is_fetched_twice_when_large_ones_follow_small_ones(tmp_path):

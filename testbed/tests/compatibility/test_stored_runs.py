@@ -57,6 +57,11 @@ def test_every_figure_is_as_it_was(folder, expected):
     assert json.loads(pqdns("regress", folder, folder, "--json").stdout)["passed"]
 
 
+def test_its_sidecars_had_no_guard(folder):
+    cells = [cell.resolved for cell in open_run(folder).manifest.cells]
+    assert {c["sidecar"]["guard"] for c in cells if c["transport"] != "tcp-reuse"} == {False}
+
+
 def test_every_table_and_export(folder, expected):
     run = open_run(folder)
     probe, replay = expected["cells"]

@@ -25,7 +25,7 @@ mod zone {
 use libfuzzer_sys::fuzz_target;
 use pair::Pair;
 use pqdns_fuzz::{Input, plant};
-use pqdns_transports::message::{Message, flag};
+use pqdns_transports::message::{Message, flag, option};
 use pqdns_transports::transport::{Settings, TRANSPORTS};
 
 const NAMES: [&str; 4] = [pair::NAME, "a.sub.example.", "a.nx.example.", "."];
@@ -53,7 +53,10 @@ fuzz_target!(init: plant(seeds()), |data: &[u8]| {
     let zone = zone::Zone(input.0.to_vec());
     let query = mock::query(0, name, mock::A);
     let is_answer = |answer: Message| {
-        answer.answers(&Message::parse(&query).unwrap()) && !answer.has(flag::TC)
+        // A cookie would be the name server's for the sidecar, and goes no further.
+        answer.answers(&Message::parse(&query).unwrap())
+            && !answer.has(flag::TC)
+            && answer.option(option::COOKIE).is_none()
     };
     if !Message::parse(&zone.answer(&query)).is_some_and(is_answer) {
         return;

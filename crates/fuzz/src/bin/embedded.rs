@@ -92,6 +92,8 @@ fuzz_target!(init: plant([false, true].map(seed)), |data: &[u8]| {
     let (now, path) = (Instant::now(), path(*input.pick(&[false, true])));
     let settings = Settings {
         max_udp_size: UDP_SIZE,
+        // With the guard, no embedded packet is looked at before a cookie has come back.
+        guard: false,
         ..Settings::new(Transport::named("turbodns").unwrap(), 1 << 20, [7; 32])
     };
     let (mut resolver, mut server) = (Resolver::new(settings), Server::new(settings));
@@ -99,7 +101,7 @@ fuzz_target!(init: plant([false, true].map(seed)), |data: &[u8]| {
         // From the resolver's kernel, to the server, from its kernel, on the wire, and back.
         let [syn, carried, syn_ack, early, returned] = [(); 5].map(|()| input.frame().unwrap_or_default());
         let query = zone::query(id, &format!("{id}.example."), zone::A);
-        resolver.query(now, Client::Tcp(0), path.peer, &query);
+        resolver.query(now, Client::Tcp(0, path.local.ip()), path.peer, &query);
         let exchange = from_fn(|| resolver.next_action()).find_map(|action| match action {
             resolver::Action::Connect { exchange, .. } => Some(exchange),
             _ => None,

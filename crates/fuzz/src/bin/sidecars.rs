@@ -41,6 +41,7 @@ fn pair_and_question(input: &mut Input) -> (Pair, usize, (&'static str, u16)) {
     let settings = Settings {
         max_udp_size,
         whole_answers: true,
+        guard: *input.pick(&[true, false]),
         ..Settings::new(transport, MEMORY, [7; 32])
     };
     let zone = zone::Zone {
@@ -59,7 +60,7 @@ fn pair_and_question(input: &mut Input) -> (Pair, usize, (&'static str, u16)) {
 /// Each replaces the datagrams of two look-ups with themselves, for the fuzzer to work on.
 fn seeds() -> impl Iterator<Item = Vec<u8>> {
     (0..4 * TRANSPORTS.len() as u8).map(|number| {
-        let mut seed = vec![number / 4, 0, 1, 0, number % 4];
+        let mut seed = vec![number / 4, 0, 0, 1, 0, number % 4];
         let (mut pair, _, (name, qtype)) = pair_and_question(&mut Input(&seed));
         for _ in 0..2 {
             pair.resolve(name, qtype);

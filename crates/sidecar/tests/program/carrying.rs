@@ -117,7 +117,7 @@ fn fragmenting_transports_get_everything_through_loss_with_tcp_blocked() {
 #[test]
 fn a_server_holds_udp_to_the_smaller_of_the_querys_size_and_its_own() {
     isolated(|lab| {
-        let _server = lab.server("tcp-fresh --max-udp-size 8000 --whole-answers");
+        let _server = lab.server("tcp-fresh --max-udp-size 8000 --whole-answers --no-guard");
         for (name, size, whole) in [
             ("m.example.", 8000, true),
             ("m.example.", 7000, false),
@@ -202,7 +202,7 @@ fn a_query_that_leads_back_to_the_sidecar_fails_instead_of_looping() {
 #[test]
 fn one_connection_to_the_name_server_is_kept_and_replaced_when_it_closes() {
     isolated(|lab| {
-        let (_server, client) = (lab.server("arrf"), udp_client(SERVER_V4));
+        let (_server, client) = (lab.server("arrf --no-guard"), udp_client(SERVER_V4));
         let query = zone::query(1, "e.example.", A);
         let resolves = |connections: usize| {
             assert_eq!(ask(&client, &query), answer(&query));

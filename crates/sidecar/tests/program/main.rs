@@ -3,6 +3,7 @@
 //! Needs `unshare`, `ip`, `iptables` and `nft`, and user namespaces; it does not need root.
 
 mod carrying;
+mod forged;
 mod lab;
 mod operating;
 mod turbodns;

@@ -38,6 +38,11 @@ fn bad_input_exits_2_and_says_what_is_valid() {
             (format!("{server} arrf --memory 68719476737"), "64.0 GiB"),
             (format!("{server} arrf --rrfrag-type 65279"), "65280"),
             (format!("{server} arrf --rrfrag-type 65535"), "65534"),
+            (format!("{server} arrf --rate-limit 0"), "1.."),
+            (
+                format!("{server} arrf --rate-limit 9 --no-guard"),
+                "cannot be used with",
+            ),
             (format!("{server} arrf --tcp-mss 535"), "536"),
             (format!("{server} arrf --tcp-mss 32768"), "32767"),
             (
@@ -144,7 +149,7 @@ fn reset_forgets_all_state_but_keeps_counters_and_local_connections() {
                 assert!(sidecar.command("explode")["error"].is_string());
             }
             assert_resolves(&stream, "m.example.", A);
-            assert_eq!(sidecars[0].counters(["streams"]), [0]);
+            assert_eq!(sidecars[1].counters(["cookieRetries"]), [2]);
             assert_eq!(
                 lab.name_server_connections.lock().unwrap().len(),
                 connections
@@ -188,7 +193,10 @@ fn metrics_hold_every_counter_under_prometheus_names() {
 #[test]
 fn the_whole_process_stays_under_the_cap_through_100000_abandoned_exchanges() {
     isolated(|lab| {
-        let (server, _resolver) = (lab.server("arrf"), lab.resolver("arrf"));
+        let (server, _resolver) = (
+            lab.server("arrf --rate-limit 1000000"),
+            lab.resolver("arrf"),
+        );
         for _ in 0..2 {
             let client = udp_client(SERVER_V4);
             for batch in 0..1000 {
@@ -209,7 +217,7 @@ fn the_whole_process_stays_under_the_cap_through_100000_abandoned_exchanges() {
 #[test]
 fn a_client_that_never_reads_is_dropped_at_the_cap_and_others_are_served() {
     isolated(|lab| {
-        let server = lab.server("arrf --memory 2MiB");
+        let server = lab.server("arrf --memory 2MiB --no-guard");
         let deaf = lab.at_server(|| connect(SERVER_V4));
         wait_until(|| {
             (0..50).any(|id| write_message(&deaf, &zone::query(id, "s.example.", A)).is_err())

@@ -11,13 +11,13 @@ use crate::lab::{
 use crate::zone::{self, A};
 
 /// Both sidecars, with no SYN or SYN-ACK allowed on the wire: only an embedded handshake can work.
-fn start(lab: &Lab) -> (Sidecar, Sidecar) {
+fn start(lab: &Lab, options: &str) -> (Sidecar, Sidecar) {
     let forbid =
         "nft 'add table inet t; add chain inet t c { type filter hook prerouting priority 0; };
         add rule inet t c iifname eth0 tcp flags & syn != 0 drop'";
     shell(forbid);
     lab.at_server(|| shell(forbid));
-    (lab.server("turbodns"), lab.resolver("turbodns"))
+    (lab.server(options), lab.resolver(options))
 }
 
 /// A connection to the resolver's sidecar, once that has the cookie of this server.
@@ -35,7 +35,7 @@ fn retransmissions(lab: &Lab) -> u64 {
 #[test]
 fn with_a_cookie_the_answer_streams_although_no_segment_reaches_the_server() {
     isolated(|lab| {
-        let (server, resolver) = start(&lab);
+        let (server, resolver) = start(&lab, "turbodns");
         lab.at_server(|| shell("nft add rule inet t c iifname eth0 meta l4proto tcp drop"));
         for address in [SERVER_V4, SERVER_V6] {
             assert_resolves(&primed(address), "m.example.", A);
@@ -48,7 +48,7 @@ fn with_a_cookie_the_answer_streams_although_no_segment_reaches_the_server() {
 #[test]
 fn with_a_wrong_cookie_the_handshake_completes_but_the_client_must_ask() {
     isolated(|lab| {
-        let (server, resolver) = start(&lab);
+        let (server, resolver) = start(&lab, "turbodns --no-guard");
         let stream = primed(SERVER_V4);
         server.command("reset");
         assert_resolves(&stream, "m.example.", A);
@@ -62,7 +62,7 @@ fn with_a_wrong_cookie_the_handshake_completes_but_the_client_must_ask() {
 #[test]
 fn the_initial_window_holds_ten_segments_of_knots_size() {
     isolated(|lab| {
-        let (_server, resolver) = start(&lab);
+        let (_server, resolver) = start(&lab, "turbodns");
         let stream = primed(SERVER_V4);
         lab.at_server(|| shell("nft add rule inet t c iifname eth0 meta l4proto tcp drop"));
         shell("nft add rule inet t c iifname eth0 ip length 1260 counter");
@@ -75,7 +75,7 @@ fn the_initial_window_holds_ten_segments_of_knots_size() {
 #[test]
 fn a_lost_segment_is_sent_again_whichever_it_is() {
     isolated(|lab| {
-        let (_server, resolver) = start(&lab);
+        let (_server, resolver) = start(&lab, "turbodns");
         let stream = primed(SERVER_V4);
         for lost in 0..7 {
             let before = retransmissions(&lab);
@@ -92,7 +92,7 @@ fn a_lost_segment_is_sent_again_whichever_it_is() {
 #[test]
 fn nothing_is_sent_again_while_the_first_acknowledgement_is_on_its_way() {
     isolated(|lab| {
-        let (_server, resolver) = start(&lab);
+        let (_server, resolver) = start(&lab, "turbodns");
         let stream = primed(SERVER_V4);
         // Stopping the resolver's sidecar stands in for a long path. With an RTT sample near zero
         // the kernel would probe after a few milliseconds, and time out after 200.

@@ -48,11 +48,15 @@ impl ArrfRequester {
             cx.shared.counters.refused_oversized_maps += 1;
             return Step::UseTcp;
         }
-        // A map is full, so its size is the smaller of the two ends' limits.
-        let limit = map.bytes.len().min(cx.shared.settings.udp_size().into());
-        let Some(plan) = plan(cx.query, spans, limit) else {
+        if spans.iter().any(|head| head.curidx != 0) {
             cx.shared.counters.refused_malformed += 1;
             return Step::UseTcp;
+        }
+        // A map is full, so its size is the smaller of the two ends' limits.
+        let limit = map.bytes.len().min(cx.shared.settings.udp_size().into());
+        let query_size = cx.query.bytes.len() + cx.shared.settings.cookie_room();
+        let Some(plan) = plan(query_size, spans, limit) else {
+            return cx.uncarried();
         };
         self.map = map.bytes.to_vec();
         self.data = vec![Vec::new(); plan.len()];
@@ -124,10 +128,10 @@ impl ArrfRequester {
 }
 
 /// Shares out the gaps of a map among requests, so that every response but the last is full.
-fn plan(query: &Message, heads: &[Span], limit: usize) -> Option<Vec<Vec<Span>>> {
+fn plan(query_size: usize, heads: &[Span], limit: usize) -> Option<Vec<Vec<Span>>> {
     let capacity = limit.checked_sub(HEADER)?;
-    let spans_per_request = limit.checked_sub(query.bytes.len())? / REQUEST_SIZE;
-    if capacity <= OVERHEAD || spans_per_request == 0 || heads.iter().any(|head| head.curidx != 0) {
+    let spans_per_request = limit.checked_sub(query_size)? / REQUEST_SIZE;
+    if capacity <= OVERHEAD || spans_per_request == 0 {
         return None;
     }
     let (mut plan, mut room) = (Vec::<Vec<Span>>::new(), 0);

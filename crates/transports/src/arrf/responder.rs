@@ -147,7 +147,8 @@ impl Responder for ArrfResponder {
         query.finish()
     }
 
-    fn respond(&mut self, cx: &mut Context, request: &Message, answer: &Message) {
+    fn respond(&mut self, cx: &mut Context, answer: &Message) {
+        let request = cx.request;
         let response = if self.is_request(request) {
             cx.counters.fragment_requests += 1;
             let Some(response) = self.fragments(request, answer, cx.limit) else {
@@ -156,13 +157,13 @@ impl Responder for ArrfResponder {
             };
             response
         } else if let Some(map) = cx
-            .must_carry(request, answer)
+            .must_carry(answer)
             .then(|| self.map(answer, cx.limit))
             .flatten()
         {
             map
         } else {
-            return cx.send_or_truncate(answer);
+            return cx.send_uncarried(answer);
         };
         cx.counters.fragments += 1;
         cx.send(response);

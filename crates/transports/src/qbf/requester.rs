@@ -54,7 +54,7 @@ impl QbfRequester {
             return Step::UseTcp;
         }
         if !can_request(cx, tag.count) {
-            return Step::UseTcp;
+            return cx.uncarried();
         }
         if *self.version.get_or_insert((tag.count, tag.checksum)) != (tag.count, tag.checksum) {
             return self.restart(cx);
@@ -120,7 +120,7 @@ impl Requester for QbfRequester {
     fn receive(&mut self, cx: &mut Context, response: &Message) -> Step {
         let number = match prefix::remove(response.question) {
             // The server's sidecar took the query itself for a fragment request.
-            Some(_) if response.answers(cx.query) => return Step::UseTcp,
+            Some(_) if response.answers(cx.query) => return cx.uncarried(),
             Some((number, question)) if same_question(&question, cx.query.question) => number,
             // An error without a question could be meant for any of the requests.
             None if response.question.is_empty() && self.window.count() > 0 => return Step::UseTcp,
@@ -160,7 +160,7 @@ fn request(cx: &Context, index: usize) -> Vec<u8> {
 fn can_request(cx: &Context, number: u8) -> bool {
     let rest = cx.query.bytes.len() - cx.query.question.len();
     prefix::add(cx.query.question, number)
-        .is_some_and(|question| rest + question.len() <= cx.shared.settings.udp_size().into())
+        .is_some_and(|question| rest + question.len() <= cx.shared.settings.request_size())
 }
 
 /// The keys that predictions for this query may be under, the closest zone first. Each is a

@@ -21,11 +21,12 @@ impl Responder for QbfResponder {
         }
     }
 
-    fn respond(&mut self, cx: &mut Context, request: &Message, answer: &Message) {
+    fn respond(&mut self, cx: &mut Context, answer: &Message) {
+        let request = cx.request;
         let number = wanted(request).map_or(1, |(number, _)| number);
         cx.counters.fragment_requests += u64::from(number > 1);
         let count = cx
-            .must_carry(request, answer)
+            .must_carry(answer)
             .then(|| fragment::count(answer, cx.limit))
             .flatten();
         match count
@@ -36,7 +37,7 @@ impl Responder for QbfResponder {
                 cx.counters.fragments += 1;
                 cx.send(fragment);
             }
-            None if number == 1 => cx.send_or_truncate(answer),
+            None if number == 1 => cx.send_uncarried(answer),
             None => {
                 cx.counters.refused_fragment_requests += 1;
                 cx.send(reply::error(request, rcode::FORMERR));

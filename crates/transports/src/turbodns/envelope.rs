@@ -1,10 +1,10 @@
 //! What TurboDNS adds to a message: a packet in a DNSKEY record, and a cookie in an EDNS option.
 
-use crate::message::{Builder, EMPTY_RECORD, Message, Record, Section, read_u16, rtype};
+use crate::message::{
+    Builder, EMPTY_RECORD, Message, Section, option, option_data, options, rtype,
+};
 
 const COOKIE_OPTION: u16 = 65_001;
-/// The option of ordinary DNS cookies (RFC 7873), which starts with the client's eight bytes.
-const DNS_COOKIE_OPTION: u16 = 10;
 const CLASS_IN: u16 = 1;
 const PROTOCOL: u8 = 3;
 /// A reserved DNSSEC algorithm number, so no real key has it.
@@ -29,7 +29,7 @@ pub struct Envelope<'a> {
 impl<'a> Envelope<'a> {
     /// `message` with the additions; `None` unless it ends in OPT, so that no other record moves.
     pub fn wrap(&self, message: &Message) -> Option<Vec<u8>> {
-        let (opt, records) = split_opt(message)?;
+        let (opt, records) = message.split_opt()?;
         let mut wrapped = Builder::like(message);
         records
             .iter()
@@ -64,7 +64,7 @@ impl<'a> Envelope<'a> {
     /// The additions in `message`, and the message as it was without them.
     pub fn unwrap(message: &Message<'a>) -> (Self, Vec<u8>) {
         let mut envelope = Self::default();
-        let Some((opt, mut records)) = split_opt(message) else {
+        let Some((opt, mut records)) = message.split_opt() else {
             return (envelope, message.bytes.to_vec());
         };
         if let Some((last, before)) = records.split_last()
@@ -76,7 +76,7 @@ impl<'a> Envelope<'a> {
         }
         let mut others = Vec::new();
         for option in options(message.rdata(opt)) {
-            match data(option, COOKIE_OPTION) {
+            match option_data(option, COOKIE_OPTION) {
                 Some(cookie) => envelope.cookie = Some(cookie),
                 None => others.push(option),
             }
@@ -92,31 +92,8 @@ impl<'a> Envelope<'a> {
 
 /// The client's half of the query's ordinary DNS cookie; empty if it has none.
 pub fn client_cookie<'a>(query: &Message<'a>) -> &'a [u8] {
-    let mut options = options(query.opt().map_or(&[], |opt| query.rdata(opt)));
-    options
-        .find_map(|option| data(option, DNS_COOKIE_OPTION)?.get(..8))
+    let cookie = query.option(option::COOKIE);
+    cookie
+        .and_then(|cookie| cookie.get(..8))
         .unwrap_or_default()
-}
-
-fn split_opt<'m>(message: &'m Message) -> Option<(&'m Record, &'m [Record])> {
-    message
-        .records
-        .split_last()
-        .filter(|(last, _)| last.rtype == rtype::OPT)
-}
-
-/// Each EDNS option with its header. A malformed tail comes as the last one, so no byte is lost.
-fn options(mut rdata: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let length = read_u16(rdata, 2).map_or(usize::MAX, |length| 4 + usize::from(length));
-        rdata
-            .split_off(..length.min(rdata.len()))
-            .filter(|option| !option.is_empty())
-    })
-}
-
-fn data(option: &[u8], code: u16) -> Option<&[u8]> {
-    option
-        .get(4..)
-        .filter(|_| read_u16(option, 0) == Some(code))
 }

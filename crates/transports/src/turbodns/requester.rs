@@ -42,7 +42,7 @@ fn send_query(cx: &mut Context, syn: Option<&[u8]>) {
         cookie,
     }
     .wrap(cx.query);
-    let query = wrapped.filter(|query| query.len() <= cx.shared.settings.udp_size().into());
+    let query = wrapped.filter(|query| query.len() <= cx.shared.settings.request_size());
     cx.send_query(query.unwrap_or_else(|| cx.query.bytes.to_vec()));
 }
 

@@ -1,5 +1,6 @@
 //! TurboDNS at the server: plays the client's part of the handshake against the local kernel.
 
+use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,9 @@ use etherparse::TcpOptionElement;
 use super::cookie::Keys;
 use super::envelope::{self, Cookie, Envelope};
 use crate::counters::Counters;
+use crate::guard::Standing;
 use crate::message::Message;
+use crate::rate::RateLimit;
 use crate::reply;
 use crate::segment::{self, Segment, Verdict};
 use crate::server::{Action, Context, Key};
@@ -17,17 +20,13 @@ use crate::transport::{Client, Path, Responder, Settings};
 
 /// How long a handshake is remembered, so that a retried query gets the same SYN-ACK.
 const HANDSHAKE_LIFETIME: Duration = Duration::from_secs(10);
-/// A source may use up this much of its rate at once.
-const BURST: Duration = Duration::from_secs(1);
 
 pub struct TurboResponder {
     keys: Keys,
     /// By the connection's addresses and ports.
     handshakes: Table<Path, Handshake>,
-    /// When each source's allowance is whole again. Queries without a valid cookie may be forged,
-    /// so they have an allowance of their own.
-    allowances: Table<(IpAddr, bool), Instant>,
-    interval: Duration,
+    /// Queries without a valid cookie may be forged, so they have an allowance of their own.
+    allowances: RateLimit<(IpAddr, bool)>,
 }
 
 struct Handshake {
@@ -48,18 +47,8 @@ impl TurboResponder {
         Self {
             keys: Keys::new(&settings.secret),
             handshakes: Table::new(settings.memory / 8 * 7, HANDSHAKE_LIFETIME),
-            allowances: Table::new(settings.memory / 8, BURST),
-            interval: Duration::from_secs(1) / settings.handshake_rate.max(1),
+            allowances: RateLimit::new(settings.handshake_rate, settings.memory / 8),
         }
-    }
-
-    fn admit(&mut self, now: Instant, source: (IpAddr, bool)) -> bool {
-        let whole_at = self.allowances.get(&source).map_or(now, |&at| at.max(now)) + self.interval;
-        let admitted = whole_at <= now + BURST;
-        if admitted {
-            self.allowances.insert(now, source, whole_at, 0);
-        }
-        admitted
     }
 
     /// Starts the handshake, or repeats its response. False if the query gets plain truncation.
@@ -92,7 +81,8 @@ impl TurboResponder {
             }
             return repeat;
         }
-        if !self.admit(cx.now, (path.peer.ip(), handshake.streaming)) {
+        let source = (path.peer.ip(), handshake.streaming);
+        if self.allowances.take(cx.now, source).is_err() {
             cx.counters.refused_rate_limited += 1;
             return false;
         }
@@ -115,10 +105,16 @@ impl Responder for TurboResponder {
         Envelope::unwrap(request).1
     }
 
-    fn respond(&mut self, cx: &mut Context, request: &Message, answer: &Message) {
+    fn respond(&mut self, cx: &mut Context, answer: &Message) {
+        let request = cx.request;
         let (envelope, query) = Envelope::unwrap(request);
         if envelope.packet.is_none() && envelope.cookie.is_none() {
             return cx.send_or_truncate(answer);
+        }
+        // The kernel would repeat its SYN-ACK to a forged address, outside any bound of ours.
+        let unproved = matches!(cx.permit.standing, Standing::Unproved(_));
+        if unproved && answer.bytes.len() > cx.limit {
+            return cx.challenge();
         }
         let (cookie, valid) = self.keys.check(
             cx.now,
@@ -141,7 +137,7 @@ impl Responder for TurboResponder {
                 response: response.clone(),
                 answered: false,
                 cookie,
-                streaming: valid,
+                streaming: valid || cx.permit.standing == Standing::Proved,
                 syn_acks_due: 0,
                 accepted: false,
             });
@@ -170,10 +166,14 @@ impl Responder for TurboResponder {
         !fits
     }
 
-    fn divert(&mut self, cx: &mut Context, syn_ack: &Segment) -> Verdict {
+    fn divert(&mut self, syn_ack: &Segment, actions: &mut VecDeque<Action>) -> Verdict {
+        let path = Path {
+            local: syn_ack.source,
+            peer: syn_ack.destination,
+        };
         let Some(handshake) = self
             .handshakes
-            .get_mut(&cx.path)
+            .get_mut(&path)
             .filter(|handshake| handshake.syn_acks_due > 0)
         else {
             return Verdict::Pass;
@@ -192,11 +192,11 @@ impl Responder for TurboResponder {
                 Message::parse(&handshake.response).and_then(|response| envelope.wrap(&response))
         {
             let client = Client::Udp(handshake.exchange.0);
-            cx.actions.push_back(Action::Reply {
+            actions.push_back(Action::Reply {
                 client,
                 message: response.clone(),
             });
-            cx.actions.extend(
+            actions.extend(
                 final_ack(&syn, syn_ack)
                     .filter(|_| handshake.streaming)
                     .map(Action::Inject),

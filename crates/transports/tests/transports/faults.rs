@@ -5,9 +5,9 @@ use std::time::Duration;
 use pqdns_transports::message::{Message, flag, rcode, rtype};
 use pqdns_transports::resolver::GIVE_UP;
 use pqdns_transports::server::{Action, Server};
-use pqdns_transports::transport::{Client, Settings, TRANSPORTS};
+use pqdns_transports::transport::{Settings, TRANSPORTS};
 
-use crate::pair::{FRAGMENTING, Fate, Kind, Meddler, NAME, Packet, Pair, ms, settings};
+use crate::pair::{FRAGMENTING, Fate, Kind, Meddler, NAME, Packet, Pair, ms, settings, tcp};
 use crate::zone::{self, A, ECDSA, FALCON, ML_DSA};
 
 fn nth(victim: usize, fate: Fate) -> Meddler {
@@ -106,7 +106,7 @@ fn one_lost_fragment_costs_one_request_and_one_fragment() {
 fn every_transport_retries_a_lost_query_at_the_same_moment() {
     for transport in TRANSPORTS {
         for (mut pair, timeout) in [
-            (Pair::new(transport.name, ECDSA), 400),
+            (Pair::new(transport.name, ECDSA).with_cookie(), 400),
             (Pair::new(transport.name, ECDSA).primed(), 40),
         ] {
             pair.meddler = nth(0, Fate::Drop);
@@ -218,7 +218,7 @@ fn data_that_overtakes_the_syn_ack_is_held_until_it_comes() {
 fn a_server_that_forgot_the_answer_asks_again_and_a_new_signature_restarts_the_exchange() {
     for transport in FRAGMENTING {
         for resigned in [false, true] {
-            let mut pair = Pair::new(transport, ML_DSA);
+            let mut pair = Pair::unguarded(transport, ML_DSA);
             let query = pair.ask(NAME, A);
             pair.run_for(ms(25));
             pair.server.reset();
@@ -241,7 +241,7 @@ fn a_server_that_forgot_the_answer_asks_again_and_a_new_signature_restarts_the_e
 #[test]
 fn open_queries_are_asked_again_when_the_name_server_hangs_up_and_fail_if_it_stays_away() {
     let (mut server, now) = (Server::new(settings("arrf")), std::time::Instant::now());
-    server.request(now, Client::Tcp(1), &zone::query(77, NAME, A));
+    server.request(now, tcp(1), &zone::query(77, NAME, A));
     let asked = server.next_action();
     assert!(matches!(asked, Some(Action::Ask(_))));
     for _ in 0..2 {

@@ -5,7 +5,7 @@ use pqdns_transports::segment;
 use pqdns_transports::server::Action;
 use pqdns_transports::transport::{Client, Path, Settings, TRANSPORTS};
 
-use crate::pair::{self, Fate, Kind, Meddler, NAME, Pair, ms, settings};
+use crate::pair::{self, Fate, Kind, Meddler, NAME, Pair, ms, settings, tcp};
 use crate::zone::{self, A, ML_DSA};
 
 const RRFRAG: u16 = Settings::DEFAULT_RRFRAG_TYPE;
@@ -49,7 +49,7 @@ fn embed(bytes: &mut Vec<u8>, packet: &[u8]) {
 #[test]
 fn a_map_of_more_than_65535_bytes_is_refused_and_one_at_the_limit_reserves_nothing() {
     for (excess, refused) in [(0, 0), (1, 1)] {
-        let mut pair = Pair::new("arrf", ML_DSA);
+        let mut pair = Pair::new("arrf", ML_DSA).with_cookie();
         let growth = (65_535 + excess - ML_DSA.answer(&zone::query(1, NAME, A)).len()) as u16;
         pair.meddler = editing(1, move |map| {
             let at = rdata(map, RRFRAG);
@@ -68,7 +68,7 @@ fn a_map_of_more_than_65535_bytes_is_refused_and_one_at_the_limit_reserves_nothi
 
 #[test]
 fn a_qbf_fragment_that_promises_more_than_65535_bytes_is_refused() {
-    let mut pair = Pair::new("qbf", ML_DSA);
+    let mut pair = Pair::new("qbf", ML_DSA).with_cookie();
     pair.meddler = editing(1, |fragment| {
         let tag = fragment
             .windows(3)
@@ -115,7 +115,7 @@ fn fragments_that_nobody_asked_for_are_refused() {
             window: 1.try_into().unwrap(),
             ..settings(transport)
         };
-        let mut pair = Pair::between(one_by_one, settings(transport), ML_DSA);
+        let mut pair = Pair::between(one_by_one, settings(transport), ML_DSA).with_cookie();
         pair.meddler = editing(3, edit);
         pair.resolve(NAME, A);
         let counters = pair.resolver.counters();
@@ -133,7 +133,7 @@ fn fragments_that_nobody_asked_for_are_refused() {
 #[test]
 fn a_first_response_to_another_question_is_refused() {
     for transport in TRANSPORTS {
-        let mut pair = Pair::new(transport.name, ML_DSA);
+        let mut pair = Pair::new(transport.name, ML_DSA).with_cookie();
         pair.meddler = editing(1, |response| response[13] ^= 1);
         pair.resolve(NAME, A);
         let counters = pair.resolver.counters();
@@ -147,7 +147,7 @@ fn a_first_response_to_another_question_is_refused() {
 #[test]
 fn a_request_for_more_than_fits_or_exists_gets_formerr_no_larger_than_itself() {
     for (field, value) in [(2, 1300), (2, 60_000), (0, 2460)] {
-        let mut pair = Pair::new("arrf-sequential", ML_DSA);
+        let mut pair = Pair::new("arrf-sequential", ML_DSA).with_cookie();
         pair.meddler = editing(2, move |request| {
             let at = rdata(request, RRFRAG) + field;
             write_u16(request, at, value);
@@ -163,7 +163,7 @@ fn a_request_for_more_than_fits_or_exists_gets_formerr_no_larger_than_itself() {
 
 #[test]
 fn a_wrong_cookie_streams_nothing_and_gets_the_right_one() {
-    let mut pair = Pair::new("turbodns", ML_DSA).primed();
+    let mut pair = Pair::unguarded("turbodns", ML_DSA).primed();
     pair.meddler = editing(0, |query| *query.last_mut().unwrap() ^= 1);
     let query = pair.ask(NAME, A);
     pair.run_for(ms(19));
@@ -262,8 +262,8 @@ fn handshakes_beyond_a_sources_rate_get_plain_truncation() {
     };
     let mut pair = Pair::between(settings("turbodns"), limited, ML_DSA);
     let round_trips = [(); 6].map(|()| pair.round_trips(NAME, A));
-    assert_eq!(round_trips, [2., 1., 1., 1., 3., 3.]);
-    assert_eq!(pair.server.counters().refused_rate_limited, 2);
+    assert_eq!(round_trips, [2., 1., 1., 3., 3., 3.]);
+    assert_eq!(pair.server.counters().refused_rate_limited, 3);
     pair.run_for(ms(1000));
     assert_eq!(pair.round_trips(NAME, A), 1.0);
 }
@@ -276,7 +276,7 @@ fn a_server_outlasts_100000_abandoned_exchanges() {
         ("turbodns", true),
         ("arrf", false),
     ] {
-        let mut pair = Pair::new(transport, ML_DSA).primed();
+        let mut pair = Pair::unguarded(transport, ML_DSA).primed();
         let (mut query, mut answer) = (pair.wire[0].bytes.clone(), pair.replies[0].1.clone());
         for count in 0..100_000u32 {
             let mut path = pair.server_path(count as u16);
@@ -318,8 +318,7 @@ fn a_resolver_outlasts_100000_abandoned_exchanges_and_fails_each_of_them() {
         let query = zone::query(1, NAME, A);
         for count in 0..100_000u32 {
             let server = (std::net::Ipv4Addr::from(0xc612_0100 + count), 53).into();
-            pair.resolver
-                .query(pair.now, Client::Tcp(0), server, &query);
+            pair.resolver.query(pair.now, tcp(0), server, &query);
             while pair.resolver.next_action().is_some() {}
             assert!(pair.resolver.state_bytes() <= small.memory);
         }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use pqdns_transports::message::{Builder, Message, Section, flag, rcode};
 use pqdns_transports::server::Action;
-use pqdns_transports::transport::{Client, Settings};
+use pqdns_transports::transport::Settings;
 
-use crate::pair::{FRAGMENTING, Fate, Kind, NAME, Pair, ms, settings};
+use crate::pair::{FRAGMENTING, Fate, Kind, NAME, Pair, ms, settings, tcp};
 use crate::zone::{self, A, ECDSA, ML_DSA, Zone};
 
 /// Its answer has one signature and no optional records, so the size can be set to the byte.
@@ -29,7 +29,9 @@ fn udp_turns_to_tcp_only_past_the_limit_of_a_datagram() {
         for (bytes, round_trips) in [(limit, 1.0), (limit + 1, 3.0), (65_535, 3.0)] {
             let mut pair = Pair::new("udp", sized(bytes, REFERRAL, A));
             pair.addresses = addresses.map(|address| address.parse().unwrap());
+            let mut pair = pair.with_cookie();
             assert_eq!(pair.round_trips(REFERRAL, A), round_trips);
+            assert_eq!(pair.server.counters().uncarried, u64::from(bytes > limit));
         }
     }
 }
@@ -37,7 +39,7 @@ fn udp_turns_to_tcp_only_past_the_limit_of_a_datagram() {
 #[test]
 fn the_longest_message_travels_in_fragments() {
     for transport in ["arrf", "qbf"] {
-        let mut pair = Pair::new(transport, sized(65_535, NAME, KEYS));
+        let mut pair = Pair::new(transport, sized(65_535, NAME, KEYS)).with_cookie();
         assert_eq!(pair.round_trips(NAME, KEYS), 2.0);
     }
 }
@@ -54,6 +56,7 @@ fn qbf_carries_255_fragments_and_leaves_one_byte_more_to_tcp() {
         let mut pair = Pair::between(small, small, sized(bytes, &name, KEYS));
         pair.resolve(&name, KEYS);
         let counters = pair.resolver.counters();
+        assert_eq!(pair.server.counters().uncarried, counters.tcp_fallbacks);
         (counters.fragments, counters.tcp_fallbacks)
     };
     let sizes: Vec<usize> = (20_000..=65_535).collect();
@@ -65,7 +68,7 @@ fn qbf_carries_255_fragments_and_leaves_one_byte_more_to_tcp() {
 #[test]
 fn a_map_may_need_512_requests_and_no_more() {
     for (excess, requests) in [(0, 512), (1, 0)] {
-        let mut pair = Pair::new("arrf", ML_DSA);
+        let mut pair = Pair::new("arrf", ML_DSA).with_cookie();
         // Responses are as large as the map, less a header and an RRFRAG's own 13 bytes.
         pair.meddler = Box::new(move |index, packet| {
             if index == 1 {
@@ -83,7 +86,10 @@ fn a_map_may_need_512_requests_and_no_more() {
         pair.run_for(ms(20));
         let counters = pair.resolver.counters();
         assert_eq!(counters.fragment_requests, requests);
-        assert_eq!(counters.tcp_fallbacks, excess as u64);
+        assert_eq!(
+            [counters.tcp_fallbacks, counters.uncarried],
+            [excess as u64; 2]
+        );
     }
 }
 
@@ -91,7 +97,7 @@ fn a_map_may_need_512_requests_and_no_more() {
 fn an_exchange_restarts_twice_and_then_turns_to_tcp() {
     for transport in FRAGMENTING {
         for (changes, tcp_fallbacks) in [(2, 0), (3, 1)] {
-            let mut pair = Pair::new(transport, ML_DSA);
+            let mut pair = Pair::unguarded(transport, ML_DSA);
             let query = pair.ask(NAME, A);
             while pair.replies.is_empty() {
                 pair.run_for(ms(20));
@@ -117,7 +123,8 @@ fn sequential_round_trips_may_add_up_to_9500_ms() {
         let mut pair = Pair::new(
             "arrf-sequential",
             sized(1207 * round_trips - 600, NAME, KEYS),
-        );
+        )
+        .with_cookie();
         pair.delay = ms(125);
         pair.ask(NAME, KEYS);
         pair.settle();
@@ -172,7 +179,7 @@ fn a_prediction_rests_on_the_last_eight_answers() {
 fn what_is_kept_lasts_as_long_as_stated() {
     const STEP: Duration = Duration::from_nanos(1);
     for transport in ["qbf", "turbodns"] {
-        let mut pair = Pair::new(transport, ML_DSA);
+        let mut pair = Pair::unguarded(transport, ML_DSA);
         let asked = pair.now;
         pair.resolve(NAME, A);
         let kept = |pair: &mut Pair, at: Duration| {
@@ -192,7 +199,7 @@ fn the_name_server_has_5_s() {
     let Pair {
         mut server, now, ..
     } = Pair::new("arrf", ML_DSA);
-    server.request(now, Client::Tcp(1), &zone::query(1, NAME, A));
+    server.request(now, tcp(1), &zone::query(1, NAME, A));
     server.timeout(now + ms(4999));
     assert!(matches!(server.next_action(), Some(Action::Ask(_))));
     assert_eq!(server.next_action(), None);

@@ -1,6 +1,7 @@
 //! Both sidecars joined in memory, in virtual time.
 
 mod faults;
+mod forged;
 mod guards;
 mod limits;
 mod merging;

@@ -1,8 +1,8 @@
 //! Queries for the same thing, while one is in flight.
 
-use pqdns_transports::transport::{Client, TRANSPORTS};
+use pqdns_transports::transport::TRANSPORTS;
 
-use crate::pair::{Fate, NAME, Pair, ms};
+use crate::pair::{Fate, NAME, Pair, ms, tcp};
 use crate::zone::{self, A, ML_DSA};
 
 /// Asks them all at once, and returns the replies in the order of their IDs.
@@ -10,7 +10,7 @@ fn together(pair: &mut Pair, queries: &[Vec<u8>]) -> Vec<Vec<u8>> {
     let (last, others) = queries.split_last().unwrap();
     for query in others {
         pair.resolver
-            .query(pair.now, Client::Tcp(0), pair.path(0).peer, query);
+            .query(pair.now, tcp(0), pair.path(0).peer, query);
     }
     pair.submit(last);
     pair.settle();

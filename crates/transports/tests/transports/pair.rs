@@ -8,6 +8,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use pqdns_transports::counters::Counters;
+use pqdns_transports::message::{Builder, Message};
 use pqdns_transports::resolver::{self, ExchangeId, Handshake, Resolver};
 use pqdns_transports::segment::{self, Segment, Verdict};
 use pqdns_transports::server::{self, Server};
@@ -25,6 +26,14 @@ pub const fn ms(count: u64) -> Duration {
 
 pub fn settings(transport: &str) -> Settings {
     Settings::new(Transport::named(transport).unwrap(), 32 << 20, [7; 32])
+}
+
+/// The protocol as published.
+pub fn unguarded(transport: &str) -> Settings {
+    Settings {
+        guard: false,
+        ..settings(transport)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +101,10 @@ impl Pair {
         Self::between(settings(transport), settings(transport), zone)
     }
 
+    pub fn unguarded(transport: &str, zone: Zone) -> Self {
+        Self::between(unguarded(transport), unguarded(transport), zone)
+    }
+
     pub fn between(resolver: Settings, server: Settings, zone: Zone) -> Self {
         let now = Instant::now();
         Self {
@@ -114,6 +127,38 @@ impl Pair {
             received: HashMap::new(),
             next_id: 0,
         }
+    }
+
+    /// Gives the resolver's sidecar the server's DNS cookie, and nothing else.
+    pub fn with_cookie(mut self) -> Self {
+        // The query becomes one for only a cookie, with a wrong one, and its retry is lost.
+        self.meddler = Box::new(|index, packet| {
+            if index == 0 {
+                let query = Message::parse(&packet.bytes).unwrap();
+                let mut bare = Builder::new(query.id(), 0, &[]);
+                bare.push_opt(
+                    &query,
+                    &[&[0, 10, 0, 16], query.option(10).unwrap(), &[0; 8]],
+                );
+                packet.bytes = bare.finish();
+            }
+            if index < 2 { Fate::Deliver } else { Fate::Drop }
+        });
+        self.ask(NAME, zone::A);
+        self.run_for(2 * self.delay);
+        for id in self.exchanges.values() {
+            self.resolver.unreachable(self.now, *id);
+            (0..2).for_each(|_| {
+                self.resolver
+                    .disconnected(self.now, *id, Handshake::Ordinary)
+            });
+        }
+        self.act();
+        self.settle();
+        self.meddler = Box::new(|_, _| Fate::Deliver);
+        *self.resolver.counters() = Counters::default();
+        *self.server.counters() = Counters::default();
+        self
     }
 
     /// Lets the resolver's sidecar learn the path, the cookie and the prediction, and starts counting.
@@ -155,7 +200,7 @@ impl Pair {
         self.wire.clear();
         self.replies.clear();
         self.resolver
-            .query(self.now, Client::Tcp(0), self.path(0).peer, query);
+            .query(self.now, tcp(0), self.path(0).peer, query);
         self.act();
     }
 
@@ -376,13 +421,13 @@ impl Pair {
                 message,
             } => self.send(Kind::Response, path.peer.port(), message),
             Reply {
-                client: Client::Tcp(number),
+                client: Client::Tcp(number, _),
                 message,
             } if number % 2 == 0 => {
                 self.send(Kind::TcpAnswer, (number / 2) as u16, message);
             }
             Reply {
-                client: Client::Tcp(number),
+                client: Client::Tcp(number, _),
                 message,
             } => {
                 let path = self.server_path((number / 2) as u16);
@@ -426,8 +471,12 @@ impl Pair {
     }
 }
 
+pub fn tcp(number: usize) -> Client {
+    Client::Tcp(number, [198, 18, 0, 1].into())
+}
+
 fn connection(port: u16, handshake: Handshake) -> Client {
-    Client::Tcp(2 * usize::from(port) + usize::from(handshake == Handshake::Embedded))
+    tcp(2 * usize::from(port) + usize::from(handshake == Handshake::Embedded))
 }
 
 pub fn syn(path: Path) -> Vec<u8> {

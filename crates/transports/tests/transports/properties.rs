@@ -12,7 +12,7 @@ use crate::pair::{self, Fate, Kind, Pair, ms, settings};
 use crate::shapes::{SHAPES, assert_sound_datagrams};
 use crate::zone::{self, Zone};
 
-fn zones() -> impl Strategy<Value = Zone> {
+pub fn zones() -> impl Strategy<Value = Zone> {
     (prop_oneof![1..700usize, 1..9000usize], 1..3000usize).prop_map(|(signature, key)| Zone {
         signature,
         key,
@@ -20,7 +20,7 @@ fn zones() -> impl Strategy<Value = Zone> {
     })
 }
 
-fn transports() -> impl Strategy<Value = &'static str> {
+pub fn transports() -> impl Strategy<Value = &'static str> {
     select(
         TRANSPORTS
             .iter()
@@ -35,10 +35,10 @@ fn fates() -> impl Strategy<Value = Fate> {
 
 /// Overwrites bytes, mostly near the start where the structure is, and sometimes cuts the rest off.
 #[derive(Clone, Debug)]
-struct Damage(Vec<(usize, u8)>, Option<Index>);
+pub struct Damage(Vec<(usize, u8)>, Option<Index>);
 
 impl Damage {
-    fn apply(&self, bytes: &mut Vec<u8>) {
+    pub fn apply(&self, bytes: &mut Vec<u8>) {
         let length = bytes.len();
         self.0
             .iter()
@@ -47,7 +47,7 @@ impl Damage {
     }
 }
 
-fn damage() -> impl Strategy<Value = Damage> {
+pub fn damage() -> impl Strategy<Value = Damage> {
     let byte = (
         prop_oneof![0..130usize, 0..3000usize],
         prop_oneof![any::<u8>(), select(vec![0, 1, 0xc0, 0xff])],

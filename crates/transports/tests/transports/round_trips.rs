@@ -10,7 +10,7 @@ use crate::zone::{A, AAAA, ECDSA, FALCON, ML_DSA, SPHINCS};
 #[test]
 fn an_answer_that_fits_takes_one_packet_each_way() {
     for transport in TRANSPORTS {
-        let mut pair = Pair::new(transport.name, ECDSA);
+        let mut pair = Pair::new(transport.name, ECDSA).with_cookie();
         for _ in 0..2 {
             assert_eq!((pair.round_trips(NAME, A), pair.wire.len()), (1.0, 2));
         }
@@ -27,7 +27,7 @@ fn a_large_answer_takes_the_published_round_trips() {
         ("turbodns", 2., 1.),
     ] {
         for zone in [FALCON, ML_DSA] {
-            let mut pair = Pair::new(transport, zone);
+            let mut pair = Pair::unguarded(transport, zone);
             assert_eq!(pair.round_trips("one.example.", A), first, "{transport}");
             assert_eq!(
                 pair.round_trips("TWO.deeper.EXAMPLE.", A),
@@ -45,7 +45,7 @@ fn a_large_answer_takes_the_published_round_trips() {
 #[test]
 fn arrf_fills_every_response_but_the_last_and_asks_the_name_server_once() {
     for (zone, responses) in [(FALCON, 2), (ML_DSA, 7), (SPHINCS, 20)] {
-        let mut pair = Pair::new("arrf-sequential", zone);
+        let mut pair = Pair::new("arrf-sequential", zone).with_cookie();
         assert_eq!(pair.round_trips(NAME, A), f64::from(responses));
         let sizes = pair
             .wire
@@ -66,7 +66,9 @@ fn a_window_limits_the_requests_in_flight() {
             ..settings(transport)
         };
         assert_eq!(
-            Pair::between(narrow, settings(transport), ML_DSA).round_trips(NAME, A),
+            Pair::between(narrow, settings(transport), ML_DSA)
+                .with_cookie()
+                .round_trips(NAME, A),
             round_trips
         );
     }

@@ -7,7 +7,7 @@ use domain::rdata::AllRecordData;
 use pqdns_transports::message::{Message, flag, rcode};
 use pqdns_transports::transport::{Client, Settings, TRANSPORTS};
 
-use crate::pair::{FRAGMENTING, Kind, NAME, Pair, ms, settings};
+use crate::pair::{FRAGMENTING, Kind, NAME, Pair, ms, settings, tcp, unguarded};
 use crate::zone::{self, A, AAAA, DNSKEY, ECDSA, FALCON, ML_DSA, MX, SPHINCS, TXT, Zone};
 
 pub const SHAPES: [(&str, u16); 9] = [
@@ -68,6 +68,7 @@ fn every_transport_carries_every_shape_over_both_families() {
                 (counters.refused_unsolicited, counters.refused_malformed),
                 (0, 0)
             );
+            assert_eq!(counters.uncarried + pair.server.counters().uncarried, 0);
         }
     }
 }
@@ -75,7 +76,8 @@ fn every_transport_carries_every_shape_over_both_families() {
 #[test]
 fn arrf_needs_no_tcp_at_256_bytes_even_for_a_referral_of_41_records() {
     for (resolver, server) in [(256, 256), (256, 1232), (1232, 256)] {
-        let mut pair = Pair::between(sized("arrf", resolver), sized("arrf", server), SPHINCS);
+        let mut pair =
+            Pair::between(sized("arrf", resolver), sized("arrf", server), SPHINCS).with_cookie();
         for (name, qtype) in SHAPES {
             assert_eq!(pair.round_trips(name, qtype), 2.0);
             assert_sound_datagrams(&pair, 256);
@@ -87,7 +89,8 @@ fn arrf_needs_no_tcp_at_256_bytes_even_for_a_referral_of_41_records() {
 fn a_sidecar_at_one_end_only_falls_back_to_tcp() {
     for transport in TRANSPORTS {
         for (resolver, server) in [(transport.name, "tcp-fresh"), ("tcp-fresh", transport.name)] {
-            let mut pair = Pair::between(settings(resolver), settings(server), ML_DSA);
+            let mut pair =
+                Pair::between(settings(resolver), settings(server), ML_DSA).with_cookie();
             for (name, qtype) in SHAPES {
                 assert_eq!(pair.round_trips(name, qtype), 3.0);
             }
@@ -98,7 +101,7 @@ fn a_sidecar_at_one_end_only_falls_back_to_tcp() {
 #[test]
 fn qbf_takes_no_answer_of_a_plain_server_for_a_fragment_and_stops_predicting() {
     let mut pair = Pair::new("qbf", ML_DSA).primed();
-    pair.server = pqdns_transports::server::Server::new(settings("tcp-fresh"));
+    pair.server = pqdns_transports::server::Server::new(unguarded("tcp-fresh"));
     // This server's truncated answers keep their records, and it has some for any prefixed name.
     pair.meddler = Box::new(|_, packet| {
         if packet.kind == Kind::Response {
@@ -126,7 +129,12 @@ fn qbf_uses_tcp_for_a_name_that_has_no_room_for_the_prefix_or_already_has_one() 
         longest,
         "?2?www.example.".to_owned(),
     ] {
-        assert_eq!(Pair::new("qbf", ML_DSA).primed().round_trips(&name, A), 3.0);
+        let mut pair = Pair::new("qbf", ML_DSA).primed();
+        assert_eq!(pair.round_trips(&name, A), 3.0);
+        assert_eq!(
+            pair.resolver.counters().uncarried + pair.server.counters().uncarried,
+            1
+        );
     }
 }
 
@@ -139,7 +147,8 @@ fn optional_additional_records_are_left_out_where_that_makes_the_answer_fit() {
                 signature: 454,
                 ..ECDSA
             },
-        );
+        )
+        .with_cookie();
         let whole = pair.zone.answer(&zone::query(1, NAME, A));
         pair.ask(NAME, A);
         pair.run_for(ms(20));
@@ -154,10 +163,11 @@ fn optional_additional_records_are_left_out_where_that_makes_the_answer_fit() {
 
         let whole_answers = Settings {
             whole_answers: true,
-            ..settings(transport)
+            ..unguarded(transport)
         };
         assert!(
-            Pair::between(settings(transport), whole_answers, pair.zone).round_trips(NAME, A) > 1.0
+            Pair::between(unguarded(transport), whole_answers, pair.zone).round_trips(NAME, A)
+                > 1.0
         );
     }
 }
@@ -174,6 +184,10 @@ fn a_query_without_edns_gets_standard_truncation_at_512_bytes() {
         assert_eq!(pair.replies[0].1, FALCON.answer(&query));
         assert_eq!((pair.count(Kind::Response), pair.count(Kind::Syn)), (1, 1));
         assert_sound_datagrams(&pair, 512);
+        assert_eq!(
+            pair.resolver.counters().uncarried + pair.server.counters().uncarried,
+            1
+        );
     }
 }
 
@@ -207,7 +221,7 @@ fn transfers_and_updates_never_reach_the_name_server() {
         (update, rcode::NOTIMP),
     ] {
         let mut pair = Pair::new("arrf", ECDSA);
-        pair.server.request(pair.now, Client::Tcp(2), &request);
+        pair.server.request(pair.now, tcp(2), &request);
         pair.act();
         assert_eq!(Message::parse(&pair.wire[0].bytes).unwrap().rcode(), code);
         assert_eq!(pair.server.counters().upstream_queries, 0);
