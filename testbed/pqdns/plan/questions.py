@@ -7,7 +7,7 @@ from itertools import count, islice
 from pqdns.errors import BadInput
 from pqdns.plan.hierarchy import CHILD, Hierarchy
 from pqdns.scenario.settings import Settings
-from pqdns.scenario.zones import Key, Level
+from pqdns.scenario.zones import LEVELS, Key, Level
 from pqdns.zones import names
 from pqdns.zones.outline import Outline
 
@@ -52,9 +52,14 @@ def questions(settings: Settings, hierarchy: Hierarchy) -> list[Question]:
     # Evicting a name server's address would undo the priming.
     kept = {(name, t) for lv in hierarchy.servers.values() for name in lv for t in ("A", "AAAA")}
     below = hierarchy.zones[CHILD[level]].origin if level in CHILD else None
+    unproved = choose in (_nxdomain, _wildcard, _unsigned_children)
     usable = (
-        # A DS record lives in the parent zone.
-        replace(question, level="tld" if question.evict == ((zone.origin, "DS"),) else level)
+        replace(
+            question,
+            # A DS record lives in the parent zone.
+            level="tld" if question.evict == ((zone.origin, "DS"),) else level,
+            opted_out=unproved and hierarchy.denials[level].opt_out,
+        )
         for question in choose(zone, qtype)
         if kept.isdisjoint(question.evict) and not (below and names.is_within(question.name, below))
     )
@@ -72,6 +77,18 @@ def questions(settings: Settings, hierarchy: Hierarchy) -> list[Question]:
             f"for type {qtype}; its types are {', '.join(types)}"
         )
     return found
+
+
+def unasked(settings: Settings) -> str | None:
+    """Why the probe's figures would say nothing of any zone that the user gave."""
+    workload = settings.workload
+    own = [level for level in LEVELS if settings.zones.at(level).file]
+    if workload.replays or workload.cache == "cold" or workload.zone or own[-1:] in ([], ["sld"]):
+        return None
+    return (
+        f"the probe times generated names in the SLD, and never asks for zones.{own[-1]}.file; "
+        f"to measure that zone, set workload.zone to {own[-1]} and workload.qtype to DS"
+    )
 
 
 def delegations(zone: Outline) -> Iterator[str]:
