@@ -13,11 +13,12 @@ pub fn check(bytes: &[u8], anonymize: bool, queries: Option<u64>) {
     let path = |name| folder.path().join(name);
     fs::write(path("input"), bytes).unwrap();
     let job = json!({
-        "descriptor": 0, "source": "input", "output": folder.path(), "anonymize": anonymize, "queries": queries,
+        "files": [{"descriptor": 0, "name": "input"}], "output": folder.path(),
+        "anonymize": anonymize, "queries": queries,
         "maxQueries": 1000, "seed": 1, "servers": [],
     });
     let file = File::open(path("input")).unwrap();
-    let summary = match import::run(serde_json::from_value(job).unwrap(), file) {
+    let summary = match import::run(serde_json::from_value(job).unwrap(), vec![file]) {
         Ok(summary) => summary,
         Err(Error::Input(_)) => return,
         Err(error) => panic!("{error}"),

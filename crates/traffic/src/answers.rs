@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::net::IpAddr;
 
 use domain::base::iana::Rtype;
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -77,9 +78,26 @@ impl Answers {
         true
     }
 
+    /// Drops what answers none of these questions.
+    pub fn keep_for<'a>(&mut self, questions: impl Iterator<Item = (&'a Name, Rtype)>) {
+        let mut needed = HashSet::default();
+        for (name, qtype) in questions {
+            for (owner, ..) in (self.aliases(name)).filter_map(|name| self.0.get_full(name)) {
+                needed.extend([(owner, qtype), (owner, Rtype::CNAME)]);
+            }
+        }
+        for (owner, rrsets) in self.0.values_mut().enumerate() {
+            rrsets.retain(|rrset| needed.contains(&(owner, rrset.rtype)));
+        }
+        self.0.retain(|_, rrsets| !rrsets.is_empty());
+    }
+
+    /// The name, and those that its CNAMEs lead to.
+    fn aliases<'a>(&'a self, start: &'a Name) -> impl Iterator<Item = &'a Name> {
+        std::iter::successors(Some(start), |&name| self.0.get(name)?[0].alias()).take(MAX_CHAIN)
+    }
+
     fn leads_to(&self, start: &Name, end: &Name) -> bool {
-        std::iter::successors(Some(start), |&name| self.0.get(name)?[0].alias())
-            .take(MAX_CHAIN)
-            .any(|name| name == end)
+        self.aliases(start).any(|name| name == end)
     }
 }

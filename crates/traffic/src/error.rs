@@ -15,6 +15,14 @@ impl Error {
         Self::Input(message.to_string())
     }
 
+    /// Names the file, if the fault is the file's.
+    pub fn about(self, file: &str) -> Self {
+        match self {
+            Self::Input(problem) => Self::Input(format!("{file}: {problem}")),
+            other => other,
+        }
+    }
+
     pub fn exit_status(&self) -> u8 {
         match self {
             Self::Input(_) => 2,

@@ -11,51 +11,80 @@ use crate::answers::Answers;
 use crate::error::{Error, Result};
 use crate::name::Shown;
 use crate::pellet::Pellet;
+use crate::spool::Query;
 use crate::suffix;
 use crate::summary::Summary;
-use crate::traffic::{Asked, Question, Questions, Traffic};
+use crate::traffic::{Asked, Question, Questions};
 
 const FORMAT_VERSION: u32 = 1;
 const HOUR: u64 = 3_600_000_000;
 /// A pcap counts seconds in 32 bits.
 const MAX_MICROS: u64 = i32::MAX as u64 * 1_000_000;
 
-pub fn write(traffic: Traffic, folder: &Path) -> Result<Summary> {
-    let create =
-        |name| File::create(folder.join(name)).map(|f| BufWriter::with_capacity(1 << 18, f));
-    let (questions, mut summary) = (traffic.questions, traffic.summary);
+pub struct Folder<'a> {
+    path: &'a Path,
+    pub questions: Questions,
+    pellet: Pellet<BufWriter<File>>,
+    clients: HashMap<u32, u32>,
+    pub queries: u64,
+    start: Option<u64>,
+    last: u64,
+    longest_gap: u64,
+}
 
-    let mut pellet = Pellet::new(create("pellet.pcap")?)?;
-    let mut clients = HashMap::default();
-    let (mut start, mut last, mut longest_gap) = (None, 0, 0);
-    traffic.spool.drain(|mut query| {
-        query.micros -= *start.get_or_insert(query.micros);
-        longest_gap = longest_gap.max(query.micros - last);
-        last = query.micros;
-        let next = clients.len() as u32;
-        query.client = *clients.entry(query.client).or_insert(next);
-        let (question, _) =
-            (questions.get_index(query.question as usize)).expect("it has a number");
-        pellet.write(query, question)
-    })?;
-    pellet.finish()?;
-    if last > MAX_MICROS {
-        return Err(Error::input("its queries are over 68 years apart"));
-    }
-    if longest_gap > HOUR {
-        summary.warnings.push(format!(
-            "no query comes for {:.1} hours, and a replay at this timing waits as long",
-            longest_gap as f64 / HOUR as f64
-        ));
+fn create(folder: &Path, name: &str) -> io::Result<BufWriter<File>> {
+    File::create(folder.join(name)).map(|file| BufWriter::with_capacity(1 << 18, file))
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(path: &'a Path, questions: Questions) -> io::Result<Self> {
+        Ok(Self {
+            path,
+            questions,
+            pellet: Pellet::new(create(path, "pellet.pcap")?)?,
+            clients: HashMap::default(),
+            queries: 0,
+            start: None,
+            last: 0,
+            longest_gap: 0,
+        })
     }
 
-    (summary.names, summary.domains) = write_names(&questions, create("names.tsv")?)?;
-    summary.records = write_answers(&traffic.answers, create("answers.tsv")?)?;
-    summary.format_version = FORMAT_VERSION;
-    summary.clients = clients.len();
-    summary.duration_ns = last * 1000;
-    fs::write(folder.join("traffic.json"), summary.to_json())?;
-    Ok(summary)
+    /// Queries come in the order of their times.
+    pub fn add(&mut self, mut query: Query) -> io::Result<()> {
+        query.micros -= *self.start.get_or_insert(query.micros);
+        self.longest_gap = self.longest_gap.max(query.micros - self.last);
+        self.last = query.micros;
+        self.queries += 1;
+        let next = self.clients.len() as u32;
+        query.client = *self.clients.entry(query.client).or_insert(next);
+        let (question, asked) =
+            (self.questions.get_index_mut(query.question as usize)).expect("it has a number");
+        asked.queries += 1;
+        self.pellet.write(query, question)
+    }
+
+    pub fn finish(self, answers: &Answers, mut summary: Summary) -> Result<Summary> {
+        self.pellet.finish()?;
+        if self.last > MAX_MICROS {
+            return Err(Error::input("the queries are over 68 years apart"));
+        }
+        if self.longest_gap > HOUR {
+            summary.warnings.push(format!(
+                "no query comes for {:.1} hours, and a replay at this timing waits as long",
+                self.longest_gap as f64 / HOUR as f64
+            ));
+        }
+        (summary.names, summary.domains) =
+            write_names(&self.questions, create(self.path, "names.tsv")?)?;
+        summary.records = write_answers(answers, create(self.path, "answers.tsv")?)?;
+        summary.format_version = FORMAT_VERSION;
+        summary.queries = self.queries;
+        summary.clients = self.clients.len();
+        summary.duration_ns = self.last * 1000;
+        fs::write(self.path.join("traffic.json"), summary.to_json())?;
+        Ok(summary)
+    }
 }
 
 /// Returns how many names and domains there are.

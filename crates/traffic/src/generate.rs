@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::answers::{Data, Rrset};
 use crate::error::{Error, Result};
-use crate::folder;
+use crate::folder::Folder;
 use crate::name::{self, Name};
 use crate::spool::Query;
 use crate::summary::Summary;
@@ -62,6 +62,7 @@ pub fn run(job: Job) -> Result<Summary> {
     // Chance may add a few to the expected number, which is what is limited.
     let mut traffic = Traffic::new(&job.output, source.into(), 2 * MAX_QUERIES)?;
     traffic.summary.kind = "generated";
+    traffic.summary.clients_modelled = true;
     let seconds = job.duration_ns as f64 / 1e9;
     if job.rate <= 0.0 || job.rate * seconds > MAX_QUERIES as f64 {
         return Err(Error::input(format!(
@@ -86,11 +87,14 @@ pub fn run(job: Job) -> Result<Summary> {
             client: random.random_range(0..job.clients.get()),
             question,
             edns: PLAIN_EDNS,
+            ..Query::default()
         })?;
         // Exponential gaps make a Poisson process.
         now -= (1.0 - random.random::<f64>()).ln() / job.rate;
     }
-    folder::write(traffic, &job.output)
+    let mut folder = Folder::new(&job.output, traffic.questions)?;
+    traffic.spool.drain(|query| folder.add(query))?;
+    folder.finish(&traffic.answers, traffic.summary)
 }
 
 fn popular(domain: Name, random: &mut impl Rng) -> Question {

@@ -1,4 +1,4 @@
-//! A capture or a list becomes a traffic folder.
+//! Captures, logs or lists become a traffic folder.
 
 use std::fs::File;
 use std::net::IpAddr;
@@ -8,25 +8,31 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::anonymize::anonymize;
 use crate::error::{Error, Result};
-use crate::input::{self, Format};
+use crate::input::{self, Format, Input, Progress};
+use crate::intake::Intake;
 use crate::summary::Summary;
-use crate::traffic::Traffic;
-use crate::{capture, folder, list};
+use crate::text::{self, Clock};
+use crate::{capture, dnstap};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    /// Inherited, and open for reading. A path would not do for a pipe.
+    pub descriptor: RawFd,
+    /// What to call the file.
+    name: String,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Job {
-    /// Inherited, and open for reading. A path would not do for a pipe.
-    pub descriptor: RawFd,
-    /// What to call the file.
-    source: String,
+    pub files: Vec<Source>,
     pub output: PathBuf,
     #[serde(default)]
     progress: bool,
     pub anonymize: bool,
-    max_queries: u64,
+    pub max_queries: u64,
     pub seed: u64,
     pub port: Option<u16>,
     pub servers: Vec<IpAddr>,
@@ -36,45 +42,80 @@ pub struct Job {
     pub exponent: Option<f64>,
 }
 
-/// `file` is the job's descriptor.
-pub fn run(job: Job, file: File) -> Result<Summary> {
-    import(&job, file).map_err(|error| match error {
-        Error::Input(problem) => Error::Input(format!("{}: {problem}", job.source)),
-        other => other,
-    })
+impl Job {
+    pub fn port(&self) -> u16 {
+        self.port.unwrap_or(53)
+    }
+
+    pub fn wants(&self, server: IpAddr) -> bool {
+        self.servers.is_empty() || self.servers.contains(&server)
+    }
 }
 
-fn import(job: &Job, file: File) -> Result<Summary> {
-    let (format, stream) = input::open(file, job.progress)?;
-    // A name such as client-192.0.2.7.pcap would give away what the rest hides.
-    let source = if job.anonymize {
-        "anonymized"
-    } else {
-        &job.source
+/// `files` are the job's descriptors.
+pub fn run(job: Job, files: Vec<File>) -> Result<Summary> {
+    if job.exponent.is_some() && job.queries.is_none() {
+        return Err(Error::input("--exponent needs --queries"));
+    }
+    let inputs = in_order(&job, files)?;
+    let source = match &inputs[..] {
+        [] => return Err(Error::input("no file is given")),
+        [(name, _)] => name.to_string(),
+        [(name, _), rest @ ..] => format!("{name} and {} more", rest.len()),
     };
-    let mut traffic = Traffic::new(&job.output, source.into(), job.max_queries)?;
-    match format {
-        Format::Text if job.port.is_some() || !job.servers.is_empty() => {
-            return Err(Error::input(
-                "--port and --server are for captures, and this is not one",
-            ));
+    // A name such as client-192.0.2.7.pcap would give away what the rest hides.
+    let kept_source = if job.anonymize { "anonymized" } else { &source };
+    let mut intake = Intake::new(&job, kept_source.into()).map_err(|error| error.about(&source))?;
+    let mut captures = capture::Reader::new(job.port());
+    let mut clock = Clock::default();
+    let is_one = inputs.len() == 1;
+    for (name, Input { format, stream, .. }) in inputs {
+        let warned = intake.traffic.summary.warnings.len();
+        intake.next_file();
+        match format {
+            Format::Pcap | Format::Pcapng => captures.read(format, stream, &mut intake),
+            Format::Dnstap => dnstap::read(stream, &mut intake),
+            Format::Text => text::read(stream, &mut clock, &mut intake),
         }
-        Format::Text => list::read(stream, job, &mut traffic)?,
-        _ if job.rate.or(job.exponent).is_some()
-            || job.clients.is_some()
-            || job.queries.is_some() =>
+        .map_err(|error| error.about(name))?;
+        if !is_one && !job.anonymize {
+            for warning in &mut intake.traffic.summary.warnings[warned..] {
+                *warning = format!("{name}: {warning}");
+            }
+        }
+    }
+    (captures.finish(&mut intake))
+        .and_then(|()| intake.finish())
+        .map_err(|error| error.about(&source))
+}
+
+/// By their first times, so that a TCP stream or a reply in one file finds its start in another.
+fn in_order(job: &Job, files: Vec<File>) -> Result<Vec<(&str, Input)>> {
+    let progress = Progress::of(&files, job.progress);
+    let mut inputs: Vec<(Option<u64>, &str, Input)> = Vec::new();
+    let mut clock = Clock::default();
+    for (Source { name, .. }, file) in job.files.iter().zip(files) {
+        let input = input::open(file, &progress).map_err(|error| error.about(name))?;
+        let start = match input.format {
+            _ if job.files.len() == 1 => None,
+            Format::Pcap | Format::Pcapng => capture::first_time(input.format, &input.head),
+            Format::Dnstap => dnstap::first_time(&input.head),
+            Format::Text => text::first_time(&input.head, &mut clock),
+        };
+        if start.is_some()
+            && let Some((_, twin, _)) = inputs.iter().find(|(.., other)| other.is_like(&input))
         {
-            return Err(Error::input(
-                "--rate, --clients, --queries and --exponent are for lists; \
-                 a scenario's workload changes the pace of a capture",
-            ));
+            return Err(Error::input(format!(
+                "{twin} and {name} start with the same queries, which would count twice; give one"
+            )));
         }
-        _ => capture::read(format, stream, job, &mut traffic)?,
+        inputs.push((start, name, input));
     }
-    if job.anonymize {
-        anonymize(&mut traffic, job.seed);
-    }
-    folder::write(traffic, &job.output)
+    inputs.sort_by_key(|&(start, ..)| start);
+    Ok(inputs
+        .into_iter()
+        .map(|(_, name, input)| (name, input))
+        .collect())
 }
 
 #[cfg(test)]
@@ -110,7 +151,7 @@ mod tests {
         words.iter().flat_map(|word| word.to_le_bytes()).collect()
     }
 
-    fn samples() -> [Vec<u8>; 3] {
+    fn samples() -> [Vec<u8>; 8] {
         let mut pcap = words(&[0xa1b2_c3d4, 0x4_0002, 0, 0, 65_535, 101]);
         let mut pcapng = words(&[0x0a0d_0d0a, 28, 0x1a2b_3c4d, 1, !0, !0, 28]);
         pcapng.extend(words(&[1, 32, 101, 0, 0x1_0009, 9, 0, 32]));
@@ -128,7 +169,25 @@ mod tests {
                 .concat(),
             );
         }
-        [pcap, pcapng, LIST.into()]
+        macro_rules! kept {
+            ($name:literal) => {
+                include_bytes!(concat!(
+                    "../../../testbed/tests/traffic/operator-files/",
+                    $name
+                ))
+                .into()
+            };
+        }
+        [
+            pcap,
+            pcapng,
+            LIST.into(),
+            kept!("tunnels.pcap"),
+            kept!("proxy-protocol.pcap"),
+            kept!("clients.dnstap"),
+            kept!("dnsmasq.log"),
+            kept!("zeek-dns.log"),
+        ]
     }
 
     fn imported(bytes: &[u8], anonymize: bool) -> Result<Summary> {
@@ -136,10 +195,10 @@ mod tests {
         file.write_all(bytes)?;
         file.rewind()?;
         let job = serde_json::json!({
-            "descriptor": 0, "source": "sample", "output": folder.path(),
+            "files": [{"descriptor": 0, "name": "sample"}], "output": folder.path(),
             "anonymize": anonymize, "maxQueries": 9, "seed": 1, "servers": [],
         });
-        run(serde_json::from_value(job).unwrap(), file)
+        run(serde_json::from_value(job).unwrap(), vec![file])
     }
 
     #[test]
@@ -175,7 +234,7 @@ mod tests {
 
         #[test]
         fn a_damaged_file_is_refused_or_accounted_for(
-            sample in 0..3usize,
+            sample in 0..8usize,
             edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..5),
             anonymize: bool,
         ) {

@@ -1,20 +1,26 @@
-//! Fills a traffic folder, by [`import`] from a capture or a list, or by [`generate`].
+//! Fills a traffic folder, by [`import`] from captures, logs or lists, or by [`generate`].
 
 mod anonymize;
 mod answers;
 mod capture;
+pub mod check;
+mod dnstap;
 pub mod error;
 mod folder;
 pub mod generate;
 pub mod import;
 mod input;
-mod list;
+mod intake;
+mod lookups;
 mod message;
 mod name;
 mod pellet;
+mod popularity;
+mod sift;
 mod spool;
 mod suffix;
 pub mod summary;
+mod text;
 mod traffic;
 
 #[cfg(test)]

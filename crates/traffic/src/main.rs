@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use pqdns_traffic::error::{Error, Result};
-use pqdns_traffic::{generate, import};
+use pqdns_traffic::{check, generate, import};
 use serde::de::DeserializeOwned;
 
-const USAGE: &str = "usage: pqdns-traffic import|generate < JOB.json";
+const USAGE: &str = "usage: pqdns-traffic import|generate|check < JOB.json";
 
 fn main() -> ExitCode {
     match run() {
@@ -27,13 +27,18 @@ fn run() -> Result<()> {
     let text = match command.to_str() {
         Some("import") => {
             let job: import::Job = job()?;
-            // SAFETY: the caller opened it for this program, in which nothing else uses it.
-            let file = unsafe { File::from_raw_fd(job.descriptor) };
-            writing_to(job.output.clone(), import::run(job, file))?.to_json()
+            // SAFETY: the caller opened each for this program, in which nothing else uses it.
+            let open = |input: &import::Source| unsafe { File::from_raw_fd(input.descriptor) };
+            let files = job.files.iter().map(open).collect();
+            writing_to(job.output.clone(), import::run(job, files))?.to_json()
         }
         Some("generate") => {
             let job: generate::Job = job()?;
             writing_to(job.output.clone(), generate::run(job))?.to_json()
+        }
+        Some("check") => {
+            check::run(job()?)?;
+            "{}\n".into()
         }
         Some("-V" | "--version") => format!("pqdns-traffic {}\n", env!("CARGO_PKG_VERSION")),
         Some("-h" | "--help") => format!("{USAGE}\n"),

@@ -65,6 +65,34 @@ pub fn parse(text: &str) -> Option<Name> {
     Some(canonical(&domain::base::Name::vec_from_str(text).ok()?))
 }
 
+/// As logs write a name: any byte may stand bare, or be escaped as `\DDD` or `\xHH`.
+pub fn parse_logged(text: &str) -> Option<Name> {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) && !text.contains("\\x") {
+        return parse(text);
+    }
+    let (mut escaped, mut rest) = (String::new(), text.as_bytes());
+    while let Some((&first, after)) = rest.split_first() {
+        rest = after;
+        let byte = match (first, after) {
+            (b'\\', [b'x', high, low, after @ ..]) => {
+                rest = after;
+                u8::from_str_radix(str::from_utf8(&[*high, *low]).ok()?, 16).ok()?
+            }
+            (b'\\', [literal, after @ ..]) if !literal.is_ascii_digit() => {
+                rest = after;
+                *literal
+            }
+            _ if first.is_ascii_graphic() => {
+                escaped.push(first.into());
+                continue;
+            }
+            _ => first,
+        };
+        write!(escaped, "\\{byte:03}").ok()?;
+    }
+    parse(&escaped)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -82,6 +110,7 @@ mod tests {
                 .fold(ROOT.to_vec(), |parent, label| child(&label.to_ascii_lowercase(), &parent));
             let text = Shown(&name).to_string();
             prop_assert!(!text.contains([' ', '\t', '\n', ';', '"', '(', '$', '@']));
+            prop_assert_eq!(parse_logged(&text.replace("\\032", "\\x20")), Some(name.clone()));
             prop_assert_eq!(parse(&text), Some(name));
         }
     }

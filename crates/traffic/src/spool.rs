@@ -6,15 +6,35 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
-const BYTES: usize = 19;
+const BYTES: usize = 30;
 const READ_AHEAD: u64 = 256 * BYTES as u64;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Query {
     pub micros: u64,
     pub client: u32,
     pub question: u32,
     pub edns: Option<Edns>,
+    /// The number of its sender and server, if it was seen on the wire.
+    pub route: Option<u32>,
+    pub marks: Marks,
+}
+
+/// What decides, once all is read, whether a query is kept and how it is counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Marks {
+    /// The same for two sightings of one datagram; 0 if unknown.
+    pub fingerprint: u32,
+    /// Differs from one interface to another.
+    pub interface: u16,
+    pub is_outgoing: bool,
+    pub is_captured: bool,
+    pub is_tcp: bool,
+    /// RD was clear.
+    pub is_iterative: bool,
+    pub cd: bool,
+    /// A reply, which stands for its query where no queries were logged.
+    pub is_reply: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,12 +50,27 @@ impl Query {
         out.extend(self.question.to_le_bytes());
         out.extend(self.edns.map_or(0, |edns| edns.size).to_le_bytes());
         out.push(self.edns.map_or(0, |edns| 1 + u8::from(edns.dnssec_ok)));
+        out.extend(self.route.map_or(0, |route| route + 1).to_le_bytes());
+        let marks = self.marks;
+        out.extend(marks.fingerprint.to_le_bytes());
+        out.extend(marks.interface.to_le_bytes());
+        let flags = [
+            marks.is_outgoing,
+            marks.is_captured,
+            marks.is_tcp,
+            marks.is_iterative,
+            marks.cd,
+            marks.is_reply,
+        ];
+        out.push((flags.iter().rev()).fold(0, |bits, &flag| bits << 1 | u8::from(flag)));
     }
 
     fn decode(bytes: &[u8; BYTES]) -> Self {
         fn field<const N: usize>(bytes: &[u8], start: usize) -> [u8; N] {
             std::array::from_fn(|index| bytes[start + index])
         }
+        let [is_outgoing, is_captured, is_tcp, is_iterative, cd, is_reply] =
+            std::array::from_fn(|bit| bytes[29] >> bit & 1 == 1);
         Self {
             micros: u64::from_le_bytes(field(bytes, 0)),
             client: u32::from_le_bytes(field(bytes, 8)),
@@ -44,6 +79,17 @@ impl Query {
                 size: u16::from_le_bytes(field(bytes, 16)),
                 dnssec_ok: bytes[18] == 2,
             }),
+            route: u32::from_le_bytes(field(bytes, 19)).checked_sub(1),
+            marks: Marks {
+                fingerprint: u32::from_le_bytes(field(bytes, 23)),
+                interface: u16::from_le_bytes(field(bytes, 27)),
+                is_outgoing,
+                is_captured,
+                is_tcp,
+                is_iterative,
+                cd,
+                is_reply,
+            },
         }
     }
 }
@@ -134,16 +180,22 @@ mod tests {
         #[test]
         fn it_is_a_stable_sort(
             rows in prop::collection::vec(
-                (0..50u64, any::<(u32, u32, Option<(u16, bool)>)>()),
+                (0..50u64, any::<(u32, u32, Option<(u16, bool)>, Option<u16>, [bool; 6])>()),
                 0..700,
             ),
             run_length in 1..400usize,
         ) {
             let mut spool = Spool::new(tempfile::tempfile()?, run_length);
             let (mut given, mut sorted) = (Vec::new(), Vec::new());
-            for (micros, (client, question, edns)) in rows {
+            for (micros, (client, question, edns, route, flags)) in rows {
+                let [is_outgoing, is_captured, is_tcp, is_iterative, cd, is_reply] = flags;
+                let marks = Marks {
+                    fingerprint: !client, interface: question as u16,
+                    is_outgoing, is_captured, is_tcp, is_iterative, cd, is_reply,
+                };
+                let route = route.map(u32::from);
                 let edns = edns.map(|(size, dnssec_ok)| Edns { size, dnssec_ok });
-                given.push(Query { micros, client, question, edns });
+                given.push(Query { micros, client, question, edns, route, marks });
                 spool.push(given[given.len() - 1])?;
             }
             spool.drain(|query| {

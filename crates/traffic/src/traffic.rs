@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use crate::answers::Answers;
 use crate::error::{Error, Result};
+use crate::message::Reply;
 use crate::name::Name;
 use crate::spool::{Edns, Query, Spool};
 use crate::summary::Summary;
@@ -33,6 +34,21 @@ pub struct Asked {
     pub rcode: Option<OptRcode>,
 }
 
+impl Asked {
+    /// A name that was ever answered exists, and a failure says the least about it.
+    pub fn answered(&mut self, rcode: Option<OptRcode>) {
+        let weight = |rcode| match rcode {
+            Some(OptRcode::NOERROR) => 3,
+            Some(OptRcode::NXDOMAIN) => 2,
+            Some(_) => 1,
+            None => 0,
+        };
+        if weight(rcode) > weight(self.rcode) {
+            self.rcode = rcode;
+        }
+    }
+}
+
 pub type Questions = IndexMap<Question, Asked, RandomState>;
 
 pub struct Traffic {
@@ -40,6 +56,8 @@ pub struct Traffic {
     pub answers: Answers,
     pub spool: Spool,
     pub summary: Summary,
+    /// Some may yet be left out.
+    gathered: u64,
     max_queries: u64,
 }
 
@@ -55,6 +73,7 @@ impl Traffic {
                 timing: "modelled",
                 ..Summary::default()
             },
+            gathered: 0,
             max_queries,
         })
     }
@@ -70,6 +89,18 @@ impl Traffic {
         Ok(index as u32)
     }
 
+    /// Keeps what a reply says, if its question was asked.
+    pub fn learn(&mut self, reply: Reply) -> Option<u32> {
+        let (number, _, asked) = self.questions.get_full_mut(&reply.question)?;
+        asked.answered(reply.rcode);
+        for (owner, rrset) in reply.chain {
+            if !self.answers.add(&owner, rrset) {
+                break;
+            }
+        }
+        Some(number as u32)
+    }
+
     /// Refuses early what `ask` would refuse in the end.
     pub fn expect(&self, queries: u64) -> Result<()> {
         if queries > self.max_queries {
@@ -79,9 +110,8 @@ impl Traffic {
     }
 
     pub fn ask(&mut self, query: Query) -> Result<()> {
-        self.summary.queries += 1;
-        self.expect(self.summary.queries)?;
-        self.questions[query.question as usize].queries += 1;
+        self.gathered += 1;
+        self.expect(self.gathered)?;
         Ok(self.spool.push(query)?)
     }
 }

@@ -11,23 +11,13 @@ from pqdns.text import counted, printable
 if TYPE_CHECKING:
     from pqdns.traffic.folder import Summary
 
-_REASONS = {
-    "malformed": "malformed",
-    "incomplete": "only partly captured",
-    "otherClass": "of another class than IN",
-    "otherOpcode": "with another opcode than QUERY",
-    "metaType": "for ANY, a zone transfer or another meta type",
-    "noQuestion": "without a question",
-    "otherServer": "to another server",
-    "tcpRetry": "repeated over TCP after a truncated reply",
-}
-
 
 def import_(
-    file: Annotated[
-        Path,
+    files: Annotated[
+        list[Path],
         typer.Argument(
-            metavar="FILE", help="A pcap or pcapng capture, dnsperf file or name list; - for stdin."
+            metavar="FILE...",
+            help="Captures, dnstap, query logs or lists of names, merged by time; - for stdin.",
         ),
     ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR")],
@@ -36,7 +26,7 @@ def import_(
     ] = False,
     servers: Annotated[
         list[str] | None,
-        typer.Option("--server", metavar="ADDRESS", help="Captures: only queries to this server."),
+        typer.Option("--server", metavar="ADDRESS", help="Only queries to this server."),
     ] = None,
     port: Annotated[
         int | None, typer.Option(metavar="N", help="Captures: the server's port, if not 53.")
@@ -49,16 +39,18 @@ def import_(
     ] = None,
     queries: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Lists: draw this many by rank, not one for each line."),
+        typer.Option(
+            metavar="N", help="Lists: draw this many by rank or count, not one for each line."
+        ),
     ] = None,
     exponent: Annotated[
         float | None, typer.Option(metavar="S", help="Zipf's, for --queries; 1 by default.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For --queries and --anonymize.")] = 1,
+    seed: Annotated[int, typer.Option(metavar="N", help="For lists and --anonymize.")] = 1,
     as_json: JsonOption = False,
 ) -> None:
-    """Turn a capture or a list of names into traffic that a scenario can replay."""
-    from pqdns.traffic.importing import Options, import_file
+    """Turn captures, query logs or lists of names into traffic that a scenario can replay."""
+    from pqdns.traffic.importing import Options, import_files
 
     options = Options(
         anonymize=anonymize,
@@ -70,9 +62,10 @@ def import_(
         exponent=exponent,
         seed=seed,
     )
-    file = Path("/dev/stdin") if file == Path("-") else file
+    files = [Path("/dev/stdin") if file == Path("-") else file for file in files]
+    reading = files[0].name if len(files) == 1 else counted(len(files), "file")
     with Display() as display:
-        traffic = import_file(file, output, options, display.signing(f"Reading {file.name}"))
+        traffic = import_files(files, output, options, display.signing(f"Reading {reading}"))
     for warning in traffic.summary.warnings:
         tell(f"warning: {warning}")
     if as_json:
@@ -82,14 +75,28 @@ def import_(
 
 
 def _report(summary: "Summary", folder: Path) -> str:
-    queries = "1 query" if summary.queries == 1 else f"{summary.queries:,} queries"
+    from pqdns.traffic.folder import REASONS
+
+    def queries(number: int) -> str:
+        return "1 query" if number == 1 else f"{number:,} queries"
+
+    timing = f"{summary.timing} timing"
+    if summary.whole_seconds:
+        timing += ", spread evenly within each second"
+    if summary.clients_modelled:
+        timing += "; modelled clients"
     lines = [
-        f"Wrote {folder}: {queries} from {counted(summary.clients, 'client')} "
-        f"over {summary.duration_ns / 1e9:,.1f} s ({summary.timing} timing)",
+        f"Read as: {', '.join(summary.formats)}",
+        f"Wrote {folder}: {queries(summary.queries)} from {counted(summary.clients, 'client')} "
+        f"over {summary.duration_ns / 1e9:,.1f} s ({timing})",
         f"{counted(summary.names, 'name')} in {counted(summary.domains, 'domain')}, "
-        f"with {counted(summary.records, 'captured record')}",
+        f"with {counted(summary.records, 'captured record')}; "
+        + ("anonymized" if summary.anonymized else "not anonymized"),
     ]
-    if summary.skipped:
-        lines.append(f"Skipped {summary.skipped:,}:")
-        lines += [f"  {n:,} {_REASONS[reason]}" for reason, n in summary.skipped_because.items()]
+    for heading, reasons in [
+        (f"Skipped {queries(summary.skipped)}:", summary.skipped_because),
+        (f"Lines or packets without a query, {summary.ignored:,}:", summary.ignored_because),
+    ]:
+        if reasons:
+            lines += [heading, *(f"  {n:,} {REASONS[reason]}" for reason, n in reasons.items())]
     return "\n".join([*lines, f"To replay it, give a scenario: workload: {{traffic: {folder}}}"])

@@ -1,1 +1,1 @@
-"""Traffic folders: imported from captures and lists, or generated."""
+"""Traffic folders: imported from captures, logs and lists, or generated."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 from pydantic.alias_generators import to_camel
 
+from pqdns import files, jobs, native
 from pqdns.errors import BadInput, quoted
 
 if TYPE_CHECKING:
@@ -22,6 +23,27 @@ PELLET = "pellet.pcap"
 NAMES = "names.tsv"
 ANSWERS = "answers.tsv"
 FILES = (PELLET, NAMES, ANSWERS, SUMMARY)
+#: The keys of `skippedBecause`, which are about queries, and then those of `ignoredBecause`.
+REASONS = {
+    "malformed": "malformed",
+    "incomplete": "only partly captured",
+    "otherClass": "of another class than IN",
+    "otherOpcode": "with another opcode than QUERY",
+    "metaType": "for ANY, a zone transfer or another meta type",
+    "unknownType": "of a type that the log does not name",
+    "noQuestion": "without a question",
+    "otherServer": "to another server",
+    "tcpRetry": "repeated over TCP after a truncated reply",
+    "duplicate": "captured a second time",
+    "ownLookup": "sent by a resolver itself, as its own look-ups",
+    "reply": "replies",
+    "comment": "comments, headers or blank lines",
+    "otherEntry": "other entries of the log",
+    "otherLinkType": "of an unknown link type",
+    "otherProtocol": "neither UDP nor TCP, nor a known tunnel",
+    "otherPort": "to or from another port",
+    "part": "TCP segments or IP fragments that complete no message",
+}
 
 _MAX_SUMMARY_BYTES = 2**20
 _NAME = r"\.|(?:(?:[a-z0-9_*-]|\\(?:[01][0-9][0-9]|2[0-4][0-9]|25[0-5])){1,63}\.){1,127}"
@@ -55,9 +77,14 @@ class Summary(BaseModel):
 
     format_version: Literal[1]
     source: str
-    kind: Literal["capture", "list", "generated"]
+    kind: Literal["capture", "log", "list", "generated"]
+    formats: list[str] = []
+    """What the files were read as."""
     timing: Literal["captured", "modelled"]
-    """Where the queries' times and clients come from."""
+    """Where the queries' times come from."""
+    whole_seconds: bool = False
+    """The log has no finer times, so each second's queries are spread evenly over it."""
+    clients_modelled: bool | None = None
     anonymized: bool = False
     queries: PositiveInt
     names: PositiveInt
@@ -68,7 +95,12 @@ class Summary(BaseModel):
     """From the first query to the last."""
     skipped: NonNegativeInt = 0
     skipped_because: dict[str, NonNegativeInt] = {}
+    ignored: NonNegativeInt | None = None
+    """Lines and packets that hold no query."""
+    ignored_because: dict[str, NonNegativeInt] = {}
     warnings: list[str] = []
+    sha256: dict[str, str] | None = None
+    """Of each of the other files, as they were written."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +110,7 @@ class Traffic:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        """Refuses a folder whose files are not as they were written."""
         for name in reversed(FILES):
             if not os.path.isfile(folder / name):  # noqa: PTH113 (never raises)
                 raise BadInput(
@@ -85,20 +118,28 @@ class Traffic:
                     "make one with: pqdns import FILE -o DIR"
                 )
         _check_pellet(folder / PELLET)
-        return cls(folder.absolute(), _read_summary(folder / SUMMARY))
+        traffic = cls(folder.absolute(), summary := _read_summary(folder / SUMMARY))
+        if summary.sha256 is None:
+            counts = {"queries": summary.queries, "records": summary.records}
+            jobs.call(native.TRAFFIC, "check", {"folder": str(folder), **counts})
+            return traffic
+        for name, found in traffic._sha256.items():
+            if found != summary.sha256.get(name):
+                raise _damaged(folder / name, "it was cut or changed after it was written")
+        return traffic
 
     @property
     def pellet(self) -> Path:
         return self.folder / PELLET
 
     @cached_property
+    def _sha256(self) -> dict[str, str]:
+        return _sha256_of(self.folder)
+
+    @cached_property
     def digest(self) -> str:
         """Of the queries, names and answers, wherever they came from."""
-        whole = hashlib.sha256()
-        for name in (PELLET, NAMES, ANSWERS):
-            with (self.folder / name).open("rb") as stream:
-                whole.update(hashlib.file_digest(stream, "sha256").digest())
-        return whole.hexdigest()
+        return hashlib.sha256(bytes.fromhex("".join(self._sha256.values()))).hexdigest()
 
     def names(self) -> "pl.DataFrame":
         """name, qtype, queries, domain, rcode, listed: most asked first. What is unknown is ""."""
@@ -126,6 +167,20 @@ class Traffic:
             if len(wrong):
                 raise _damaged(file, f"{quoted(wrong[0])} is not a valid {column}")
         return table
+
+
+def record_digests(folder: Path) -> None:
+    """The last step in making a traffic folder."""
+    summary = json.loads((folder / SUMMARY).read_bytes()) | {"sha256": _sha256_of(folder)}
+    files.write(folder / SUMMARY, (json.dumps(summary, indent=2) + "\n").encode())
+
+
+def _sha256_of(folder: Path) -> dict[str, str]:
+    digests = {}
+    for name in (PELLET, NAMES, ANSWERS):
+        with (folder / name).open("rb") as stream:
+            digests[name] = hashlib.file_digest(stream, "sha256").hexdigest()
+    return digests
 
 
 def _damaged(file: Path, problem: str) -> BadInput:

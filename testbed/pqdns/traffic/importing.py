@@ -1,6 +1,7 @@
-"""Turns a capture or a list into a traffic folder."""
+"""Turns captures, logs or lists into a traffic folder."""
 
 import ipaddress
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,14 @@ from pathlib import Path
 from pqdns import files, jobs, native
 from pqdns.errors import BadInput, describe, quoted
 from pqdns.scenario.workload import MAX_RATE
-from pqdns.traffic.folder import FILES, SUMMARY, Summary, Traffic
+from pqdns.traffic.folder import FILES, SUMMARY, Summary, Traffic, record_digests
 from pqdns.traffic.packing import MAX_PACKED_QUERIES, pack
 from pqdns.zones import store
 from pqdns.zones.cache import digest
 
 MAX_QUERIES = 1_000_000_000
+#: All are open at once, and a process is usually allowed 1,024.
+MAX_FILES = 1000
 _BOUNDS = {
     "port": (1, 65_535),
     "rate": (0.001, MAX_RATE),
@@ -53,34 +56,64 @@ def _address(text: str) -> str:
 
 
 def import_file(
-    file: Path,
+    file: Path, folder: Path, options: Options, max_queries: int = MAX_QUERIES
+) -> Traffic:
+    return import_files([file], folder, options, max_queries=max_queries)
+
+
+def import_files(
+    paths: Sequence[Path],
     folder: Path,
     options: Options,
     on_progress: jobs.OnProgress | None = None,
-    source: str | None = None,
+    names: Sequence[str] | None = None,
     max_queries: int = MAX_QUERIES,
 ) -> Traffic:
-    """Earlier traffic in `folder` is replaced, but only once the new one is whole.
+    """Merges the files by time. Earlier traffic in `folder` is replaced once the new one is whole.
 
-    Progress counts bytes of the file, and `source` is what to call it.
+    Progress counts bytes of the files, and `names` are what to call them.
     """
-    name = (source or file.name).encode(errors="replace").decode()
-    job = options.checked() | {"source": name, "maxQueries": max_queries}
+    if len(paths) > MAX_FILES:
+        raise BadInput(f"{len(paths):,} files are over the limit of {MAX_FILES:,}")
+    job = options.checked() | {"maxQueries": max_queries}
     with ExitStack() as stack:
         try:
-            descriptor = stack.enter_context(file.open("rb")).fileno()
-            _check_destination(file, folder)
-            if not folder.exists():
-                folder.mkdir(parents=True)
-                stack.callback(_remove_if_empty, folder)
-            draft = stack.enter_context(files.drafts(folder))
+            descriptors = tuple(stack.enter_context(path.open("rb")).fileno() for path in paths)
+            _check_destination(paths, folder)
+            is_new = not folder.exists()
+            draft = _draft_for(folder, stack)
         except OSError as error:
             raise BadInput(describe(error)) from None
-        job |= {"descriptor": descriptor, "output": str(draft)}
-        jobs.call(native.TRAFFIC, "import", job, on_progress, (descriptor,))
-        for part in FILES:
-            (draft / part).replace(folder / part)
+        job["output"] = str(draft)
+        job["files"] = [
+            {"descriptor": descriptor, "name": name.encode(errors="replace").decode()}
+            for descriptor, name in zip(descriptors, names or [p.name for p in paths], strict=True)
+        ]
+        jobs.call(native.TRAFFIC, "import", job, on_progress, descriptors)
+        record_digests(draft)
+        if is_new and not folder.exists():
+            draft.rename(folder)
+        else:
+            for part in FILES:
+                (draft / part).replace(folder / part)
     return Traffic.open(folder)
+
+
+def _draft_for(folder: Path, stack: ExitStack) -> Path:
+    """A new folder is drafted beside its place, so that a kill leaves no folder half made.
+
+    What a kill leaves goes with the next import to that place or beside it.
+    """
+    parent = folder.absolute().parent
+    if folder.exists():
+        files.sweep(parent)
+        return stack.enter_context(files.drafts(folder))
+    if not parent.exists():
+        parent.mkdir(parents=True)
+        stack.callback(_remove_if_empty, parent)
+    draft = stack.enter_context(files.drafts(parent)) / "traffic"
+    draft.mkdir()
+    return draft
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -89,13 +122,18 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def import_to_store(
-    file: Path, uploads: Path, options: Options, source: str | None = None
+    paths: Sequence[Path] | Path,
+    uploads: Path,
+    options: Options,
+    names: Sequence[str] | str | None = None,
 ) -> tuple[str, Summary]:
     """The ID of the imported traffic in the store `uploads`, without `store:`."""
+    paths = [paths] if isinstance(paths, Path) else paths
+    names = [names] if isinstance(names, str) else names
     uploads.mkdir(parents=True, exist_ok=True)
     with files.drafts(uploads) as drafts:
         folder = drafts / "traffic"
-        traffic = import_file(file, folder, options, source=source, max_queries=MAX_PACKED_QUERIES)
+        traffic = import_files(paths, folder, options, names=names, max_queries=MAX_PACKED_QUERIES)
         pack(traffic, packed := drafts / "packed")
         store_id = digest(packed)
         with packed.open("rb") as upload:
@@ -103,11 +141,12 @@ def import_to_store(
     return store_id, traffic.summary
 
 
-def _check_destination(file: Path, folder: Path) -> None:
+def _check_destination(paths: Sequence[Path], folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder} is a file; -o names a folder")
     for taken in (folder / name for name in FILES if (folder / name).exists()):
-        if file.exists() and taken.samefile(file):
-            raise BadInput(f"{file} would be overwritten; choose another folder")
+        for path in paths:
+            if path.exists() and taken.samefile(path):
+                raise BadInput(f"{path} would be overwritten; choose another folder")
         if not (folder / SUMMARY).exists():
             raise BadInput(f"{taken} exists, and no import made it; choose another folder")

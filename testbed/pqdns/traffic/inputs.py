@@ -6,14 +6,14 @@ import os
 import shlex
 from pathlib import Path
 
-from pqdns import jobs, native
+from pqdns import files, jobs, native
 from pqdns.errors import BadInput, unknown
 from pqdns.scenario.base import fold
 from pqdns.scenario.inputs import BUILTIN, STORE, stored_file
 from pqdns.scenario.workload import DEFAULT_TRAFFIC, Generated, Workload
 from pqdns.traffic import packing
 from pqdns.traffic.cache import cached
-from pqdns.traffic.folder import FILES, SUMMARY, Traffic
+from pqdns.traffic.folder import FILES, SUMMARY, Traffic, record_digests
 from pqdns.zones.cache import digest
 
 GENERATED = ("zipf", "random-subdomains")
@@ -38,6 +38,7 @@ def builtin_kind(reference: str) -> str:
 
 def at_path(path: Path) -> Traffic:
     if os.path.isdir(path):  # noqa: PTH112 (never raises)
+        files.sweep(path)
         return Traffic.open(path)
     if not os.path.exists(path):  # noqa: PTH110 (never raises)
         hint = f"did you mean {BUILTIN}{path.name}?" if path.name in GENERATED else None
@@ -62,8 +63,10 @@ def _generated(kind: str, settings: Generated, seed: int) -> Traffic:
         "durationNs": settings.duration,
         "exponent": settings.exponent,
     }
+
+    def generate(folder: Path) -> None:
+        jobs.call(native.TRAFFIC, "generate", job | {"output": str(folder)})
+        record_digests(folder)
+
     recipe = json.dumps([digest(native.path(native.TRAFFIC)), job])
-    return cached(
-        hashlib.sha256(recipe.encode()).hexdigest(),
-        lambda draft: jobs.call(native.TRAFFIC, "generate", job | {"output": str(draft)}),
-    )
+    return cached(hashlib.sha256(recipe.encode()).hexdigest(), generate)

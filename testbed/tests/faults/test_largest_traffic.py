@@ -41,7 +41,7 @@ def test_20_million_queries_in_a_round(tmp_path, past):
 def test_20_million_queries_in_an_upload(tmp_path, past):
     (file := tmp_path / "list").write_bytes(b"a.com A\n" * (20 * MILLION + past))
     with refused_if(past, "20 million queries"):
-        _, summary = import_to_store(file, tmp_path / "store", Options(clients=1))
+        _, summary = import_to_store([file], tmp_path / "store", Options(clients=1))
         assert summary.queries == 20 * MILLION
 
 

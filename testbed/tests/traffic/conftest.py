@@ -2,16 +2,17 @@ import itertools
 
 import pytest
 
-from pqdns.traffic.importing import Options, import_file
+from pqdns.traffic.importing import Options, import_files
 
 
 @pytest.fixture
 def imported(tmp_path):
     numbers = itertools.count()
 
-    def run(content, **options):
-        file = tmp_path / "input"
-        file.write_bytes(content.encode() if isinstance(content, str) else content)
-        return import_file(file, tmp_path / f"traffic{next(numbers)}", Options(**options))
+    def run(*contents, **options):
+        files = [tmp_path / f"input{number or ''}" for number in range(len(contents))]
+        for file, content in zip(files, contents, strict=True):
+            file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return import_files(files, tmp_path / f"traffic{next(numbers)}", Options(**options))
 
     return run

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import lzma
 import struct
@@ -60,7 +61,7 @@ def test_each_pcapng_section_has_its_own_byte_order_and_clock(imported):
     assert_is_the_two_queries(imported(later + pcapng(PACKETS[:1], offset=-5)))
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress, zstd])
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd])
 def test_compressed_parts_are_joined(imported, compress):
     whole = pcap(PACKETS)
     assert_is_the_two_queries(imported(compress(whole[:9]) + compress(whole[9:])))
@@ -129,19 +130,6 @@ def test_a_query_keeps_its_size_and_do_and_nothing_of_its_sender(imported):
     assert (first.payload, first.ednsflags, first.options) == (4096, dns.flags.DO, ())
     assert second.edns == -1
     assert bytes([192, 0, 2, 7]) not in traffic.pellet.read_bytes()
-
-
-def test_a_resolvers_own_lookups_are_noticed_and_can_be_left_out(imported):
-    capture = pcap([PACKETS[0], ask(query("com", "NS"), SERVER, "198.51.100.1")])
-    assert "a server sent 1 of the queries" in imported(capture).summary.warnings[0]
-    summary = imported(capture, servers=(SERVER,)).summary
-    assert (summary.skipped_because, summary.warnings) == ({"otherServer": 1}, [])
-
-
-def test_packets_captured_twice_are_noticed(imported):
-    summary = imported(pcap(PACKETS[:1] * 3, micros=[0, 9, 1_000_000])).summary
-    assert summary.queries == 3
-    assert summary.warnings[0].startswith("1 of the queries repeat")
 
 
 def test_answers_are_kept_so_that_they_can_stand_in_zones(imported):

@@ -1,5 +1,7 @@
 import json
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,28 @@ def test_the_command_reads_a_pipe_and_prints_its_summary(tmp_path):
     result = json.loads(done.stdout)
     assert [result[key] for key in ("queries", "names", "clients", "skipped")] == [2, 1, 1, 1]
     assert b"warning: skipped" in done.stderr
+
+
+def test_the_command_merges_files_and_says_what_it_made_of_them(tmp_path):
+    files = [Path(__file__).with_name("operator-files") / f"rotated.pcap{n}" for n in (1, 0)]
+    shown = pqdns("import", *files, "-o", tmp_path, "--anonymize").stdout.splitlines()
+    assert shown[0] == "Read as: pcap"
+    assert shown[1].endswith("6 queries from 3 clients over 10.0 s (captured timing)")
+    assert shown[2].endswith("; anonymized")
+    assert b"rotated" not in (tmp_path / "traffic.json").read_bytes()
+
+
+@pytest.mark.parametrize("then", ["killed", "other"])
+def test_what_a_killed_import_leaves_goes_with_the_next(tmp_path, then):
+    argv = [*COMMAND, "import", "-", "-o", tmp_path / "killed"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE) as killed:
+        while killed.poll() is None and not list(tmp_path.glob("*/traffic")):
+            time.sleep(0.02)
+        killed.kill()
+    assert [left.name[0] for left in tmp_path.iterdir()] == ["."]
+    (names := tmp_path / "names").write_text("a.com\n")
+    import_file(names, tmp_path / then, Options())
+    assert {left.name for left in tmp_path.iterdir()} == {"names", then}
 
 
 def test_a_failed_import_loses_nothing_and_leaves_nothing(tmp_path):
@@ -36,7 +60,6 @@ def test_a_failed_import_loses_nothing_and_leaves_nothing(tmp_path):
         ("stub-999.pcap", 999),
         ("stub-999.dnsperf.txt", 999),
         ("browsing-216.pcap", 216),
-        ("pcpp-sll.pcap", 10),
         ("dnscap-dns.pcap.gz", 41),
         ("dnscap-vlan11.pcap", 41),
         ("dnscap-dns6.pcap", 1),
@@ -48,7 +71,14 @@ def test_public_traffic_imports_whole(tmp_path, name, queries):
     traffic = import_file(shared(f"traffic/{name}"), tmp_path, Options())
     assert traffic.summary.queries == traffic.names()["queries"].sum() == queries
     assert (traffic.summary.skipped, traffic.summary.warnings) == (0, [])
+    if capture := traffic.summary.model_dump()["capture"]:
+        assert capture["packets"] == queries + traffic.summary.ignored
     assert len(traffic.answers()) == traffic.summary.records
+
+
+def test_a_laptops_forwarder_passes_each_query_on_from_another_address(tmp_path):
+    summary = import_file(shared("traffic/pcpp-sll.pcap"), tmp_path, Options()).summary
+    assert (summary.queries, summary.skipped_because) == (5, {"ownLookup": 5})
 
 
 def test_a_root_servers_junk_is_accounted_for(tmp_path):
@@ -57,6 +87,7 @@ def test_a_root_servers_junk_is_accounted_for(tmp_path):
     summary = traffic.summary.model_dump()
     assert sum(summary["capture"]["udp"].values()) == 10_321 + 3 + 2
     reasons = {"otherClass": 4, "otherOpcode": 1, "malformed": 3, "noQuestion": 2}
+    assert "ownLookup" not in summary["skippedBecause"]
     assert reasons.items() <= summary["skippedBecause"].items()
     assert traffic.names()["queries"].sum() == summary["queries"]
 

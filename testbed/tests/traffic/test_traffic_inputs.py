@@ -1,15 +1,16 @@
+import json
 from pathlib import Path
 from statistics import mean, stdev
 
 import numpy as np
 import pytest
 
-from captures import sent
+from captures import ask, exchange, pcap, query, sent
 from pqdns.errors import BadInput
 from pqdns.remote import uploads
 from pqdns.scenario.load import from_document
 from pqdns.scenario.workload import Workload
-from pqdns.traffic.folder import Traffic
+from pqdns.traffic.folder import Traffic, record_digests
 from pqdns.traffic.importing import Options, import_to_store
 from pqdns.traffic.inputs import traffic_of
 from pqdns.zones import store
@@ -37,6 +38,8 @@ def test_generated_queries_are_a_poisson_process_that_the_seed_decides():
     assert named("builtin:zipf", 2, clients=7, rate=1000).digest != traffic.digest
     digest = traffic.digest
     traffic.pellet.unlink()
+    assert named("builtin:zipf", clients=7, rate=1000).digest == digest
+    (traffic.folder / "names.tsv").write_text("name\tqtype\tqueries\tdomain\trcode\tlisted\n")
     assert named("builtin:zipf", clients=7, rate=1000).digest == digest
 
 
@@ -73,8 +76,35 @@ def test_a_table_that_would_mean_more_in_a_zone_file_is_refused(imported, file, 
     folder = imported("a.com").folder
     with (folder / file).open("a") as table:
         print(line, file=table)
+    record_digests(folder)
     with pytest.raises(BadInput, match="damaged"):
         getattr(Traffic.open(folder), file.removesuffix(".tsv"))()
+
+
+@pytest.mark.parametrize("has_digests", [True, False])
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("names.tsv", lambda data: data[:-4]),
+        ("names.tsv", lambda data: data[: data.rindex(b"b.org.\tA")]),
+        ("names.tsv", lambda data: data.replace(b"a.com.\tA", b"x.com.\tA")),
+        ("answers.tsv", lambda data: data[: data.index(b"\n") + 1]),
+        ("pellet.pcap", lambda data: data[:-1]),
+        ("pellet.pcap", lambda data: data[: 24 + (len(data) - 24) // 2]),
+    ],
+    ids=range(6),
+)
+def test_a_folder_that_was_cut_or_changed_is_refused(imported, file, damage, has_digests):
+    packets = [*exchange(query("a.com"), "a.com. 9 A 192.0.2.1"), ask(query("b.org"))]
+    folder = imported(pcap(packets)).folder
+    if not has_digests:
+        summary = json.loads((folder / "traffic.json").read_text())
+        del summary["sha256"]
+        (folder / "traffic.json").write_text(json.dumps(summary))
+    assert Traffic.open(folder).summary.queries == 2
+    (folder / file).write_bytes(damage((folder / file).read_bytes()))
+    with pytest.raises(BadInput, match=f"{file} is damaged"):
+        named(str(folder))
 
 
 def test_traffic_comes_back_from_the_store_under_one_id(imported, tmp_path, monkeypatch):
@@ -92,5 +122,5 @@ def test_traffic_comes_back_from_the_store_under_one_id(imported, tmp_path, monk
     assert named(reference).digest == traffic.digest
     spec = uploads.with_references(document, {found: reference})
     assert spec["matrix"] == {"workload.traffic": [reference, "builtin:zipf"]}
-    store_id, _ = import_to_store(tmp_path / "input", tmp_path / "store", Options())
+    store_id, _ = import_to_store([tmp_path / "input"], tmp_path / "store", Options())
     assert reference == f"store:{store_id}"

@@ -14,7 +14,7 @@ from pqdns.errors import BadInput
 from pqdns.nodes.resolver import _cache_megabytes
 from pqdns.scenario.workload import Workload
 from pqdns.traffic import schedule
-from pqdns.traffic.importing import Options, import_file
+from pqdns.traffic.importing import Options, import_file, import_files
 
 LINE = b"a.com A\n"
 
@@ -45,6 +45,14 @@ def test_1000_million_queries_may_be_asked_for(past):
 def test_a_line_of_64_kib(imported, ending, past):
     with refused_if(past, "line 2 is over 64 KiB"):
         assert imported(LINE + b"b.com A".ljust(2**16 + past) + ending).summary.queries == 2
+
+
+@both_sides
+def test_1000_files(tmp_path, past):
+    (file := tmp_path / "input").write_bytes(LINE)
+    with refused_if(past, "1,001 files"):
+        traffic = import_files([file] * (1000 + past), tmp_path / "out", Options())
+        assert traffic.summary.queries == 1000
 
 
 @both_sides

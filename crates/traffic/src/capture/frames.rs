@@ -20,6 +20,8 @@ const MILLION: u64 = 1_000_000;
 pub struct Frame<'a> {
     pub micros: u64,
     pub link_type: u16,
+    /// Its number in a pcapng file.
+    pub interface: u32,
     pub data: &'a [u8],
 }
 
@@ -49,12 +51,13 @@ impl Interface {
         })
     }
 
-    fn frame<'a>(&self, ticks: u64, data: &'a [u8]) -> Frame<'a> {
+    fn frame<'a>(&self, interface: u32, ticks: u64, data: &'a [u8]) -> Frame<'a> {
         let micros = u128::from(ticks) * u128::from(MILLION) / u128::from(self.ticks_a_second);
         let offset = self.offset_seconds.saturating_mul(MILLION as i64);
         Frame {
             micros: (micros.try_into().unwrap_or(u64::MAX)).saturating_add_signed(offset),
             link_type: self.link_type,
+            interface,
             data,
         }
     }
@@ -147,7 +150,7 @@ fn blocks(
                     return Ok(Some("damaged (a packet has an impossible time)"));
                 }
                 let ticks = u64::from(packet.ts_sec) * interface.ticks_a_second;
-                each(interface.frame(ticks + u64::from(packet.ts_usec), packet.data))?;
+                each(interface.frame(0, ticks + u64::from(packet.ts_usec), packet.data))?;
             }
             PcapBlockOwned::NG(Block::SectionHeader(section)) => {
                 big_endian = section.big_endian();
@@ -167,7 +170,7 @@ fn blocks(
                 };
                 let ticks = u64::from(packet.ts_high) << 32 | u64::from(packet.ts_low);
                 let data = &packet.data[..packet.data.len().min(packet.caplen as usize)];
-                each(interface.frame(ticks, data))?;
+                each(interface.frame(packet.if_id, ticks, data))?;
             }
             PcapBlockOwned::NG(Block::SimplePacket(_)) => {
                 return Err(Error::input(

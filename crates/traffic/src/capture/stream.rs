@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::flows::Flow;
+use super::proxy;
 
 /// Once this much waits behind a gap, the gap is taken to be a segment that was not captured.
 const MAX_WAITING_BYTES: usize = 128 << 10;
@@ -125,10 +126,7 @@ impl Stream {
             (self.aligned, self.reported) = (true, false);
         }
         let mut rest = &self.partial[..];
-        while let Some((length, body)) = rest.split_first_chunk()
-            && let Some((message, after)) =
-                body.split_at_checked(u16::from_be_bytes(*length).into())
-        {
+        while let Some((message, after)) = first_message(rest) {
             sink(micros, Some(message));
             rest = after;
         }
@@ -138,10 +136,22 @@ impl Stream {
     }
 }
 
+/// A PROXY header is passed on as a message of its own.
+fn first_message(data: &[u8]) -> Option<(&[u8], &[u8])> {
+    if proxy::starts(data) {
+        return data.split_at_checked(proxy::length(data)?);
+    }
+    let (length, body) = data.split_first_chunk()?;
+    body.split_at_checked(u16::from_be_bytes(*length).into())
+}
+
 /// A length and a usual header. `None` if it is too soon to say.
 ///
 /// The question count alone would not do: class IN, at the end of a query, is the same two bytes.
 fn starts_message(data: &[u8]) -> Option<bool> {
+    if proxy::starts(data) {
+        return Some(true);
+    }
     let words = data.first_chunk::<14>()?.as_chunks().0;
     let [
         length,

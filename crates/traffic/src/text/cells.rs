@@ -1,11 +1,13 @@
 //! Splits a line into cells, and says what one cell can be.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use csv_core::{ReadFieldResult, ReaderBuilder};
 use domain::base::iana::{Class, Rtype};
 
 use crate::name::{self, Name};
+
+const SEPARATORS: &[u8] = b"\t;,|";
 
 pub struct Splitter(Option<csv_core::Reader>);
 
@@ -40,6 +42,35 @@ impl Splitter {
             }
         }
     }
+}
+
+/// The one that most lines have, if any. Tabs that only line up words are not one.
+pub fn separator(sample: &[&str]) -> Option<u8> {
+    let lines_with = |separator: u8| {
+        let is_comment =
+            |line: &str| separator == b';' && line.contains(" ;") && !line.contains("; ");
+        (sample
+            .iter()
+            .filter(|line| line.contains(char::from(separator)) && !is_comment(line)))
+        .count()
+    };
+    let mut tabs = Splitter::new(Some(b'\t'));
+    let lines_up = (sample.iter()).any(|line| is_lined_up(&tabs.split(line.trim())));
+    (SEPARATORS.iter().copied())
+        .filter(|&separator| separator != b'\t' || !lines_up)
+        .find(|&separator| 2 * lines_with(separator) > sample.len())
+}
+
+/// Whether cells split at tabs have a name beside a space, or before several tabs.
+fn is_lined_up(row: &[String]) -> bool {
+    let mut words = (row.iter().filter(|cell| cell.contains(' '))).flat_map(|cell| cell.split(' '));
+    let is_padded = match row {
+        [name, gap @ .., _] if !gap.is_empty() => {
+            is_dotted_name(name) && gap.iter().all(String::is_empty)
+        }
+        _ => false,
+    };
+    is_padded || (row.len() <= 3 && words.any(is_dotted_name))
 }
 
 /// A name, an internationalised name or a URL's host.
@@ -80,8 +111,19 @@ pub fn is_numeric(cell: &str) -> bool {
 }
 
 pub fn is_dotted_name(cell: &str) -> bool {
-    // tshark's headings start like that.
-    !cell.starts_with("dns.qry.")
+    // The headings of tshark and Zeek start like this.
+    const FIELDS: [&str; 9] = [
+        "dns.qry.",
+        "dns.flags.",
+        "frame.time",
+        "frame.number",
+        "ip.src",
+        "ip.dst",
+        "ipv6.src",
+        "ipv6.dst",
+        "id.orig_",
+    ];
+    !FIELDS.iter().any(|field| cell.starts_with(field))
         && cell.contains('.')
         && !is_numeric(cell)
         && name(cell, false).is_some()
@@ -91,12 +133,36 @@ pub fn qtype(cell: &str) -> Option<Rtype> {
     cell.is_ascii().then(|| cell.parse().ok()).flatten()
 }
 
+/// In decimal, or in hexadecimal as tshark writes some fields.
+pub fn number(cell: &str) -> Option<u16> {
+    match cell.strip_prefix("0x") {
+        Some(digits) => u16::from_str_radix(digits, 16).ok(),
+        None => rank(cell)?.try_into().ok(),
+    }
+}
+
+pub fn flag(cell: &str) -> Option<bool> {
+    let is_one_of = |words: [&str; 5]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
+    let is_set = is_one_of(["1", "t", "true", "response", "reply"]) || cell == "answer";
+    (is_set || is_one_of(["0", "f", "false", "query", "request"])).then_some(is_set)
+}
+
+/// With or without a port or a scope. Of a tunnelled packet tshark gives each, the innermost last.
+pub fn address(cell: &str) -> Option<IpAddr> {
+    let host = cell.rsplit(',').next()?.split(['#', '@', '%']).next()?;
+    (host.trim_matches(['[', ']']).parse().ok())
+        .or_else(|| Some(host.parse::<SocketAddr>().ok()?.ip()))
+}
+
 pub fn class(cell: &str) -> Option<Class> {
     cell.is_ascii().then(|| cell.parse().ok()).flatten()
 }
 
 /// A whole number, which a spreadsheet may have written as `7.0`, `1,000` or `1E+03`.
 pub fn rank(cell: &str) -> Option<u64> {
+    if let Ok(number) = cell.parse() {
+        return Some(number);
+    }
     if cell.contains(['e', 'E']) {
         let number: f64 = cell.parse().ok()?;
         return (number >= 0.0 && number.fract() == 0.0).then_some(number as u64);

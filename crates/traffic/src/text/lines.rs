@@ -1,16 +1,20 @@
-//! The lines of a list that say something, however it was saved.
+//! The lines of a text file that say something, however it was saved.
 
 use std::io::{BufRead, BufReader, Read};
 
+use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::{Error, Result};
 use crate::input::unreadable;
 
+/// The one comment that says something: a header.
+pub const ZEEK_FIELDS: &str = "#fields\t";
 const MAX_LINE: usize = 64 << 10;
-const NOT_TEXT: &str = "it is neither a pcap or pcapng capture nor a list in UTF-8, \
+const NOT_TEXT: &str = "it is neither pcap, pcapng nor dnstap, nor text in UTF-8, \
     or in UTF-16 with a byte-order mark";
 
+#[derive(Clone)]
 pub struct Line {
     pub number: u64,
     pub text: String,
@@ -20,13 +24,15 @@ pub struct Lines {
     text: Box<dyn BufRead>,
     number: u64,
     after_return: bool,
+    /// Comments and blank lines so far.
+    pub comments: u64,
 }
 
 impl Line {
     pub fn excerpt(&self) -> String {
         format!(
             "{:?}",
-            self.text.trim().chars().take(60).collect::<String>()
+            self.text.trim().chars().take(160).collect::<String>()
         )
     }
 
@@ -37,10 +43,13 @@ impl Line {
 
 impl Lines {
     pub fn new(stream: impl Read + 'static) -> Self {
+        let text = (DecodeReaderBytesBuilder::new()
+            .encoding(Some(UTF_8))
+            .bom_override(true))
+        .build(stream);
         Self {
-            text: Box::new(BufReader::new(
-                DecodeReaderBytesBuilder::new().build(stream),
-            )),
+            text: Box::new(BufReader::new(text)),
+            comments: 0,
             number: 0,
             after_return: false,
         }
@@ -93,23 +102,32 @@ impl Iterator for Lines {
                 Err(error) => return Some(Err(error)),
             };
             self.number += 1;
-            // Files that were joined have a byte-order mark in the middle too.
-            let text =
-                String::from_utf8_lossy(&bytes).replace(['\u{feff}', '\u{200b}', '\u{1a}'], "");
-            let text = without_comment(&text);
-            if !text
-                .chars()
-                .all(|c| c.is_whitespace() || ",;\"".contains(c))
-            {
-                let (number, text) = (self.number, text.into());
-                return Some(Ok(Line { number, text }));
+            let mut text = String::from_utf8(bytes).expect("the decoder gives UTF-8");
+            // Files that were joined or pasted have these in the middle.
+            const INVISIBLE: [char; 3] = ['\u{feff}', '\u{200b}', '\u{1a}'];
+            if text.contains(INVISIBLE) {
+                text = text.replace(INVISIBLE, "");
             }
+            if text.contains('\u{a0}') {
+                text = text.replace('\u{a0}', " ");
+            }
+            let is_blank = |text: &str| {
+                text.chars()
+                    .all(|c| c.is_whitespace() || ",;\"|-+:".contains(c))
+            };
+            if text.starts_with(ZEEK_FIELDS) || !is_blank(without_comment(&text)) {
+                return Some(Ok(Line {
+                    number: self.number,
+                    text,
+                }));
+            }
+            self.comments += 1;
         }
     }
 }
 
 /// Whether `;` starts a comment depends on the layout.
-fn without_comment(text: &str) -> &str {
+pub fn without_comment(text: &str) -> &str {
     // A column's heading, and a spreadsheet's errors.
     const CELLS: [&str; 8] = [
         "#,", "#;", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!",
