@@ -3,6 +3,7 @@
 import argparse
 import subprocess
 import sys
+import traceback
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -52,13 +53,15 @@ def main() -> int:
     for name in ("runs", "baseline", "current"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--rounds", type=int)
+    options = vars(parser.parse_args())
     try:
-        return 0 if night(**vars(parser.parse_args())) else 1
+        return 0 if night(**options) else 1
+    # 1 means worse, so no failure may end in it.
     except (BadInput, Failure, OSError) as error:
         tell(f"ci/nightly: {describe(error)}")
-        return 2 if isinstance(error, BadInput) else 1
-    except KeyboardInterrupt:
-        return 1
+    except BaseException:
+        traceback.print_exc()
+    return 2
 
 
 if __name__ == "__main__":

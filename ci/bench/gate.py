@@ -1,4 +1,4 @@
-"""Whether the gate is silent about a build against itself, and catches each of six real faults."""
+"""Whether the gate is silent about a build against itself, and catches each real fault."""
 
 import argparse
 import os
@@ -63,6 +63,63 @@ def faults(work: Path) -> dict[str, Fault]:
     }
 
 
+def nightly(work: Path, runs: Path, comparisons: int, rounds: int) -> tuple[list[bool], list[bool]]:
+    """False alarms, and faults caught, with the nightly scenario."""
+    made, same = faults(work), [f"same {n}" for n in range(comparisons + 1)]
+    exact = {name: fault.build for name, fault in made.items() if not fault.timed}
+    timed = {name: fault.build for name, fault in made.items() if fault.timed}
+    folders = interleave.measure(exact, 1, runs, tell)
+    folders |= interleave.measure(timed | dict.fromkeys(same, build()), rounds, runs, tell)
+    stored = {name: open_run(folder) for name, folder in folders.items()}
+
+    false, caught = [], []
+    for old, new in pairwise(same):
+        judgement = judge(stored[old], stored[new])
+        false.append(not judgement.passed)
+        print(f"{new} against {old}: {alarms(judgement)}")
+    for name, fault in made.items():
+        judgement = judge(stored[same[0]], stored[name])
+        caught.append(shows(judgement, fault.shows_in))
+        print(f"{name}: {alarms(judgement)}")
+    return false, caught
+
+
+def tails(work: Path, runs: Path, repeats: int) -> tuple[list[bool], list[bool]]:
+    """False alarms, and faults caught, in single rounds of the default size.
+
+    Each fault leaves the median nearly alone. Every lossy probe has a seed of its own.
+    """
+    scenario = work / "tails.yaml"
+    scenario.write_text("name: tails\ntransport: tcp-fresh\nnetwork: {delay: 5ms}\n")
+    traffic, loss = "workload.traffic=builtin:zipf", "network.loss=3%"
+    kinds = {
+        "probe": [],
+        "lossy probe": [loss, "seed={}"],
+        "replay": [traffic],
+        "lossy replay": [traffic, loss],
+        "farther replay": [traffic, "network.sld.delay=50ms"],
+    }
+    builds = {
+        f"{kind} {n}": build(*(each.format(n) for each in sets), scenario=scenario)
+        for n in range(repeats + 1)
+        for kind, sets in kinds.items()
+    }
+    stored = {name: open_run(at) for name, at in interleave.measure(builds, 1, runs, tell).items()}
+
+    def judged(old: str, new: str) -> list[Judgement]:
+        found = [judge(stored[f"{old} {n}"], stored[f"{new} {n + 1}"]) for n in range(repeats)]
+        print(f"{new} against {old}: {'; '.join(map(alarms, found))}")
+        return found
+
+    faulty = [*judged("probe", "lossy probe"), *judged("replay", "farther replay")]
+    false = [not judgement.passed for kind in kinds for judgement in judged(kind, kind)]
+    return false, [shows(judgement, "p95Time") for judgement in faulty]
+
+
+def shows(judgement: Judgement, measure: Measure) -> bool:
+    return any((f.measure, f.verdict) == (measure, "worse") for f in judgement.findings)
+
+
 def alarms(judgement: Judgement) -> str:
     worse = [finding.measure for finding in judgement.findings if finding.verdict == "worse"]
     return ", ".join(f"{m} in {worse.count(m)}" for m in dict.fromkeys(worse)) or "no alarm"
@@ -72,31 +129,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--comparisons", type=int, default=10, help="of the build with itself")
     parser.add_argument("--rounds", type=int, default=load(str(SCENARIO)).study.rounds)
+    parser.add_argument("--repeats", type=int, default=5, help="of each comparison of tails")
+    parser.add_argument("--tails-only", action="store_true", help="leave out the nightly scenario")
     parser.add_argument("--runs", type=Path, help="keep the runs here")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
-        runs, made = options.runs or Path(work), faults(Path(work))
-        same = [f"same {n}" for n in range(options.comparisons + 1)]
-        exact = {name: fault.build for name, fault in made.items() if not fault.timed}
-        timed = {name: fault.build for name, fault in made.items() if fault.timed}
-        folders = interleave.measure(exact, 1, runs, tell)
-        timed |= dict.fromkeys(same, build())
-        folders |= interleave.measure(timed, options.rounds, runs, tell)
-        stored = {name: open_run(folder) for name, folder in folders.items()}
-
-        false = caught = 0
-        for old, new in pairwise(same):
-            judgement = judge(stored[old], stored[new])
-            false += not judgement.passed
-            print(f"{new} against {old}: {alarms(judgement)}")
-        for name, fault in made.items():
-            judgement = judge(stored[same[0]], stored[name])
-            caught += (fault.shows_in, "worse") in {
-                (finding.measure, finding.verdict) for finding in judgement.findings
-            }
-            print(f"{name}: {alarms(judgement)}")
-    print(f"{false} false alarms in {options.comparisons}; {caught} of {len(made)} faults caught")
-    return int(false > 0 or caught < len(made))
+        runs = options.runs or Path(work)
+        false, caught = tails(Path(work), runs, options.repeats)
+        if not options.tails_only:
+            more = nightly(Path(work), runs, options.comparisons, options.rounds)
+            false, caught = false + more[0], caught + more[1]
+    print(
+        f"{sum(false)} false alarms in {len(false)}; {sum(caught)} of {len(caught)} faults caught"
+    )
+    return int(any(false) or not all(caught))
 
 
 if __name__ == "__main__":

@@ -111,7 +111,24 @@ def compare() -> Dashboard:
     exact = "Of answered queries; exact, from the run folder."
     upstream = "Between resolver and servers."
     panels = [
-        figure("Median resolution time", exact, "s", "resolution_seconds", 'statistic="p50"'),
+        figure(
+            "Median time of a cache miss", exact, "s", "miss_resolution_seconds", 'statistic="p50"'
+        ),
+        figure("Cache hits", "The probe always misses.", "percentunit", "cache_hit_ratio"),
+        figure("Mean of all queries", exact, "s", "resolution_seconds", 'statistic="mean"'),
+        bars(
+            "95th and 99th percentiles of all queries",
+            "They need 20 and 100 answers.",
+            "s",
+            _chosen("cell_resolution_seconds", 'statistic=~"p95|p99"'),
+            _RUN_AND_CELL + ", {{statistic}}",
+        ),
+        figure(
+            "Exchanges that fell back to TCP",
+            "To that extent, the cell's other figures are ordinary TCP's.",
+            "percentunit",
+            "fallback_ratio",
+        ),
         bars(
             "Failed queries",
             "They are in no resolution time.",
@@ -119,12 +136,32 @@ def compare() -> Dashboard:
             f"{failed} / ({_sum(_chosen('cell_queries'), 'run')} > 0)",
             _RUN_AND_CELL,
         ),
-        figure("95th percentile", exact, "s", "resolution_seconds", 'statistic="p95"'),
+        bars(
+            "Failed queries by cause",
+            "The testbed's own and unexplained ones make a cell invalid.",
+            "none",
+            _chosen("cell_failed_queries"),
+            _RUN_AND_CELL + ", {{cause}}",
+        ),
+        bars(
+            "Packets dropped by overloaded programs",
+            "At their own sockets and queues.",
+            "none",
+            _chosen("cell_overload_dropped_packets"),
+            _RUN_AND_CELL + ", {{node}}",
+        ),
         figure("Round trips", upstream, "none", "round_trips"),
         figure("Bytes a query", upstream, "decbytes", "upstream_bytes"),
-        figure("Exchanges over TCP", upstream, "percentunit", "tcp_ratio"),
+        figure("Upstream exchanges over TCP", upstream, "percentunit", "tcp_ratio"),
         figure(
             "Resolver's CPU a query", "With its sidecar.", "s", "cpu_seconds", 'node="resolver"'
+        ),
+        bars(
+            "Resolver's CPU a query: 95% interval",
+            "Across rounds, so it needs two. Equal cells can differ by half.",
+            "s",
+            _chosen("cell_cpu_interval_seconds", 'node="resolver"'),
+            _RUN_AND_CELL + ", {{end}}",
         ),
         figure("Verification time a query", "In the resolver.", "s", "validation_seconds"),
         _statuses(),
@@ -144,7 +181,7 @@ def transport() -> Dashboard:
     upstream = 'link!="client"'
     panels = [
         counts("Truncations", "At the servers.", "truncations_total"),
-        counts("TCP connections", "From the resolver to the servers.", "tcp_connections_total"),
+        counts("New TCP connections", "From the resolver to the servers.", "tcp_connections_total"),
         events("ARRF and QBF fragments a query", "fragments|fragment_requests"),
         counts("IP fragments", "Sent by the resolver and the servers.", "ip_fragments_total"),
         events("Retransmissions a query", "retransmissions|query_retries|tcp_fallbacks"),
@@ -233,21 +270,20 @@ def resolver() -> Dashboard:
 
 
 def nightly() -> Dashboard:
+    def ratio(measure: str) -> str:
+        return f'max by (night, cell) (pqdns_nightly_ratio{{measure="{measure}"}})'
+
     measures = {
-        "time": "Resolution time",
-        "resolverCpu": "Resolver's CPU",
-        "serverCpu": "Servers' CPU",
-        "verification": "Verification time",
-        "bytes": "Bytes",
+        # Only a replay has the first. Every query of the probe's is a miss.
+        "Median time of a cache miss": f"({ratio('missTime')} or {ratio('time')})",
+        "95th percentile of all queries": ratio("p95Time"),
+        "Resolver's CPU": ratio("resolverCpu"),
+        "Servers' CPU": ratio("serverCpu"),
+        "Verification time": ratio("verification"),
+        "Bytes": ratio("bytes"),
     }
-    panels = [
-        over_nights(
-            title,
-            "The change from the baseline revision, measured by turns on one machine.",
-            f'max by (night, cell) (pqdns_nightly_ratio{{measure="{measure}"}}) - 1',
-        )
-        for measure, title in measures.items()
-    ]
+    about = "The change from the baseline revision, measured by turns on one machine."
+    panels = [over_nights(title, about, f"{each} - 1") for title, each in measures.items()]
     nights = "max by (night, revision) (pqdns_nightly_passed)"
     panels.append(listing("Nights", "1 if the revision was no worse.", nights, "passed"))
     return frame("nightly", "nightly trend", "60d", [], panels)

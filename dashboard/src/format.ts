@@ -25,6 +25,24 @@ export function brief(value: Maybe): string {
   return String(Number(value.toPrecision(3)));
 }
 
+/** How many decimals it takes to reach the first digit. */
+const place = (value: number) => (value > 0 ? -Math.floor(Math.log10(value)) : 0);
+
+const toPlace = (value: number, decimals: number, round = Math.round) =>
+  fixed(round(Number((value * 10 ** decimals).toFixed(6))) / 10 ** decimals, Math.max(decimals, 0));
+
+/** Down to the first digit that its interval leaves in doubt. With none, only one is sure. */
+export function estimate(value: number, ends?: readonly number[] | null): string {
+  const [low, high] = ends ?? [];
+  if (low === undefined || high === undefined)
+    return `about ${toPlace(value, place(Number(value.toPrecision(1))))}`;
+  const first = place(value);
+  const decimals =
+    high > value ? Math.min(Math.max(place(high - value), first), first + 2) : first + 2;
+  const range = `${toPlace(low, decimals, Math.floor)} to ${toPlace(high, decimals, Math.ceil)}`;
+  return `${toPlace(value, decimals)} (${range})`;
+}
+
 /** Only none is 0%, and only all is 100%. */
 export function percent(share: Maybe): string {
   if (share == null) return MISSING;

@@ -73,3 +73,25 @@ test("a modelled algorithm is marked on its tiles and in an exported sweep", asy
   const figure = card(page, "Median time against maxUdpSize");
   expect(await exported(figure, "SVG")).toContain("Modelled: every cell.");
 });
+
+test("a transport that fell back says so, and failures have their cause", async ({
+  page,
+  service,
+}) => {
+  const { id } = await service.run({
+    name: "blocked",
+    workload: { queries: 2, timeout: "1s" },
+    matrix: { transport: ["arrf"], "middlebox.drop": ["unknown-types", "tcp,unknown-types"] },
+  });
+  await page.goto(`/runs/${id}`);
+  await expect(page.locator(".heat").getByRole("link")).toContainText([
+    "100% fell back to TCP",
+    "2 of 2 failed: 2 by the scenario",
+  ]);
+  const cause = card(page, "Results").getByRole("columnheader", { name: "Failed by the scenario" });
+  await expect(cause).toBeVisible();
+  await tab(page, "Costs");
+  expect(await exported(card(page, "Resolution time"), "SVG")).toContain(
+    "arrf, unknown-types (100% fell back to TCP)",
+  );
+});

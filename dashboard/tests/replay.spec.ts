@@ -40,7 +40,27 @@ test("a capture is uploaded and replayed", async ({ page }) => {
   const answered = `ml-dsa-44 ${QUERIES} ${QUERIES} 0`;
   await expect(card(page, "Results").getByRole("row", { name: answered })).toBeVisible();
 
+  await expect(card(page, "Median time of a cache miss against the baseline")).toBeVisible();
+  await expect(card(page, "Results").getByRole("columnheader")).toContainText([
+    "Cache hits",
+    "Median miss, ms",
+    "Mean of all",
+    "p95 of all",
+    "Upstream exchanges over TCP",
+  ]);
+  await tab(page, "Costs");
+  await expect(page.getByRole("img", { name: "What a query costs" })).toContainText(
+    /about [\d.]+ ms/,
+  );
+
   await tab(page, "Over time");
   await expect(page.getByRole("img", { name: /^Traffic over time/ })).toContainText("Cache hits");
   await expect(page.getByRole("img", { name: /^CPU and memory/ })).toContainText("resolver, MB");
+
+  await tab(page, "Overview");
+  await card(page, "Results").getByRole("link").first().click();
+  const packets = page.getByRole("img", {
+    name: "Packets of the median query that asked a server",
+  });
+  await expect(packets).toContainText("sld");
 });

@@ -1,6 +1,7 @@
 """Run folders with figures that a test chooses, for code that only reads runs."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -13,7 +14,11 @@ from pqdns.runs.reader import open_run
 from pqdns.runs.records import (
     CellEntry,
     Environment,
+    FailedBy,
+    Fallbacks,
     Manifest,
+    Replay,
+    ResolverTotals,
     Trial,
     Usage,
     Validations,
@@ -24,6 +29,8 @@ from pqdns.scenario.network import PEERS
 from pqdns.scenario.zones import LEVELS
 
 QUERIES = 20
+HIT_MS = 20.0
+REPLAY_RATE = 200
 
 
 @dataclass
@@ -37,7 +44,16 @@ class Figures:
     cpu_wait_ms: float = 0.0
     round_trips: int = 2
     bytes: int = 8000
-    #: These two count queries in the first round.
+    queries: int = QUERIES
+    #: What a query's time gains, from its number and a source of chance.
+    extra_ms: Callable[[int, random.Random], float] = lambda *_: 0.0
+    #: Makes it a replay, in which this many of each 10 queries hit the cache and take HIT_MS.
+    hits_in_ten: int | None = None
+    #: Of each round's exchanges.
+    fell_back: int | None = None
+    #: These four are of the first round.
+    failed_by: dict | None = None
+    drops: dict = field(default_factory=dict)
     failed: int = 0
     insecure: int = 0
     verified: tuple[str, ...] = ("ml-dsa-44",)
@@ -93,7 +109,7 @@ def _round(cell, number, figures, chance):
         return ms * chance.lognormvariate(0, figures.noise)
 
     def total_ns(ms):
-        return round(noisy(ms) * QUERIES * 1e6)
+        return round(noisy(ms) * figures.queries * 1e6)
 
     trial = Trial(
         cell=cell,
@@ -102,11 +118,11 @@ def _round(cell, number, figures, chance):
         side_by_side=1,
         status=figures.status,
         reason=figures.reason,
-        cpu_wait_ms=figures.cpu_wait_ms * QUERIES,
+        cpu_wait_ms=figures.cpu_wait_ms * figures.queries,
         verified={"sld": list(figures.verified)},
         validations={
             "ml-dsa-44": Validations(
-                good=QUERIES, failed=0, nanoseconds=total_ns(figures.verify_ms)
+                good=figures.queries, failed=0, nanoseconds=total_ns(figures.verify_ms)
             )
         },
         usage={
@@ -116,20 +132,41 @@ def _round(cell, number, figures, chance):
     )
     failed, insecure = (figures.failed, figures.insecure) if number == 1 else (0, 0)
     each = {
-        "latencyMs": noisy(figures.ms),
         "name": "host.example.",
         "qtype": "A",
-        "startNs": 0,
         "attempts": 1,
-        "exchanges": 1,
         "tcpExchanges": 0,
         "upstreamBytes": figures.bytes,
         "upstreamPackets": 8,
         "roundTrips": figures.round_trips,
     }
+    ms, count = noisy(figures.ms), figures.queries
+    hit = [n % 10 < (figures.hits_in_ten or 0) for n in range(count)]
     rows = [
-        each | {"query": n, "answered": n >= failed, "validated": n >= failed + insecure}
-        for n in range(QUERIES)
+        each
+        | {"query": n, "answered": n >= failed, "validated": n >= failed + insecure}
+        | {"startNs": n * 10**9 // REPLAY_RATE, "exchanges": int(not hit[n])}
+        | {"latencyMs": HIT_MS if hit[n] else ms + figures.extra_ms(n, chance)}
+        for n in range(count)
     ]
-    tables = {t: pl.DataFrame(schema=c) for t, c in TABLES.items() if t not in REPLAY_TABLES}
+    if figures.fell_back is not None:
+        trial.fallbacks = Fallbacks(exchanges=count - sum(hit), fell_back=figures.fell_back)
+    if figures.failed_by is not None:
+        trial.failed_by = FailedBy(**figures.failed_by if number == 1 else {})
+    trial.drops = figures.drops if number == 1 else {}
+    if figures.hits_in_ten is not None:
+        totals = dict.fromkeys(ResolverTotals.model_fields, 0)
+        totals |= {"finished": count, "cache_hits": sum(hit)}
+        trial.replay = Replay(
+            engine="replay",
+            start_ns=0,
+            seconds=(count - 1) / REPLAY_RATE,
+            queries=count,
+            answered=count - failed,
+            nxdomain=0,
+            repeated=False,
+            resolver=ResolverTotals(**totals),
+        )
+    stored = {t: c for t, c in TABLES.items() if trial.replay or t not in REPLAY_TABLES}
+    tables = {t: pl.DataFrame(schema=c) for t, c in stored.items()}
     return trial, tables | {"queries": pl.DataFrame(rows, schema=TABLES["queries"])}

@@ -7,12 +7,24 @@ import { figures, Table } from "../components/Table";
 import { Figure } from "../figures/Figure";
 import { count, fixed, ms, whole } from "../format";
 import { Rerun } from "../run/Actions";
-import { caveatNotes, nameOf, type Cell } from "../run/cells";
+import { caveatNotes, nameOf, withFallbacks, type Cell } from "../run/cells";
 import { drawLadders, dropped } from "./ladder";
 
-const PICKS = ["median", "slowest", "fastest", "failed"] as const;
+const PICKS = {
+  median: "median query",
+  miss: "median query that asked a server",
+  slowest: "slowest query",
+  fastest: "fastest query",
+  failed: "first failed query",
+};
 
-type Pick = (typeof PICKS)[number];
+type Pick = keyof typeof PICKS;
+
+/** A replay's median query is often a cache hit, with no packet to any server. */
+const offered = (cell: Cell): [Pick, ...Pick[]] =>
+  cell.load
+    ? ["miss", "median", "slowest", "fastest", "failed"]
+    : ["median", "slowest", "fastest", "failed"];
 
 function usePicked(cell: Cell | undefined, pick: Pick) {
   const path = { id: cell?.run ?? "", cell: cell?.id ?? "" };
@@ -27,12 +39,12 @@ function usePicked(cell: Cell | undefined, pick: Pick) {
 function titled(cell: Cell, ladder: Ladder) {
   const { latencyMs, answered, rcode, error } = ladder.query;
   const outcome = answered ? `${ms(latencyMs)} ms` : `failed, ${error ?? rcode ?? "no answer"}`;
-  return { title: `${nameOf(cell)}: ${outcome}`, ladder };
+  return { title: `${withFallbacks(cell)}: ${outcome}`, ladder };
 }
 
 export function Packets({ cell, cells }: { cell: Cell; cells: Cell[] }) {
   const [params, change] = useAddress();
-  const [pick] = useChoice("pick", PICKS);
+  const [pick] = useChoice("pick", offered(cell));
   // As ROUND.QUERY
   const exact = /^(\d+)\.(\d+)$/.exec(params.get("query") ?? "");
   const others = cells.filter((each) => each.id !== cell.id && each.status === "ok");
@@ -52,8 +64,8 @@ export function Packets({ cell, cells }: { cell: Cell; cells: Cell[] }) {
   const picked = usePicked(exact ? undefined : cell, pick);
   const ours = exact ? chosen : picked;
   const theirs = usePicked(other, pick);
-  const which = exact ? `query ${path.query} of round ${path.round}` : `the ${pick} query`;
-  const picks = PICKS.map((each) => [each, each === "failed" ? "first failed" : each] as const);
+  const which = exact ? `query ${path.query} of round ${path.round}` : `the ${PICKS[pick]}`;
+  const picks = offered(cell).map((each) => [each, PICKS[each].replace(/ query$/, "")] as const);
   return (
     <>
       <div className="controls">
@@ -84,11 +96,11 @@ export function Packets({ cell, cells }: { cell: Cell; cells: Cell[] }) {
             return (
               <>
                 <Figure
-                  title={`Packets of ${which.replace("the failed", "the first failed")}`}
+                  title={`Packets of ${which}`}
                   draw={drawLadders(ladders)}
                   notes={[
                     "Time runs down from the client's query. Sizes include IP headers, and packets that leave together share a label.",
-                    ...(exact && beside.length ? [`The second is its cell's ${pick} query.`] : []),
+                    ...(exact && beside.length ? [`The second is its cell's ${PICKS[pick]}.`] : []),
                     ...omitted.map(
                       ({ title, ladder }) =>
                         `${title}: ${count(ladder.omitted, "later packet")} not shown.`,

@@ -12,12 +12,12 @@ import { Empty, Loaded } from "../components/States";
 import { Source } from "../figures/Figure";
 import { interval, whole } from "../format";
 import { Caveats } from "../run/Caveats";
-import { cellsOf, nameOf, provenance, type Cell } from "../run/cells";
-import { COSTS, DETAILS, known, LOAD, shown, TIMES } from "../run/measures";
+import { cellsOf, failed, nameOf, provenance, type Cell } from "../run/cells";
+import { COSTS, DETAILS, headlines, known, LOAD, MISS, shown } from "../run/measures";
 import { OverTime } from "../run/OverTime";
 
-const HEADLINE = [...TIMES, ...DETAILS, ...COSTS, ...LOAD].filter(({ id }) =>
-  ["p50", "p95", "trips", "bytes", "tcp", "hits", "ramp"].includes(id),
+const HEADLINE = [...DETAILS, ...COSTS, ...LOAD].filter(({ id }) =>
+  ["trips", "bytes", "tcp", "ramp"].includes(id),
 );
 
 export function CellPage() {
@@ -73,7 +73,7 @@ function Views({ cell, cells }: { cell: Cell; cells: Cell[] }) {
       {cell.reason && (
         <p className={`notice ${cell.status === "unsupported" ? "plain" : "bad"}`}>{cell.reason}</p>
       )}
-      {sound && <Headline cell={cell} />}
+      {cell.queries > 0 && <Headline cell={cell} />}
       {cell.notes.map((note) => (
         <p key={note} className="notice warn">
           {note}
@@ -89,14 +89,14 @@ function Views({ cell, cells }: { cell: Cell; cells: Cell[] }) {
 }
 
 function Headline({ cell }: { cell: Cell }) {
-  const facts = known(HEADLINE, [cell]).map((measure): [string, string] => [
-    measure.name,
-    shown(measure, cell),
-  ]);
-  if (cell.latencyMs.ci95) facts.splice(1, 0, ["Its 95% interval", interval(cell.latencyMs.ci95)]);
+  const facts = [...headlines([cell]), ...known(HEADLINE, [cell])].map(
+    (measure): [string, string] => [measure.name, shown(measure, cell)],
+  );
+  const ends = MISS.interval?.(cell);
+  if (ends) facts.splice(1, 0, ["Its 95% interval", interval(ends)]);
   if (cell.validated !== null)
     facts.push(["Validated", `${whole(cell.validated)} of ${whole(cell.queries)}`]);
-  facts.push(["Failed", `${whole(cell.failed)} of ${whole(cell.queries)}`]);
+  facts.push(["Failed", failed(cell)]);
   return (
     <div className="card">
       <Facts facts={facts} />

@@ -18,6 +18,10 @@ import { count, when } from "../format";
 import { distinct } from "../lists";
 
 const TRENDS: Partial<Record<Finding["measure"], string>> = {
+  missTime: "Median time of a cache miss, ms",
+  meanTime: "Mean time, ms",
+  p95Time: "p95 time, ms",
+  p99Time: "p99 time, ms",
   time: "Median time, ms",
   bytes: "Bytes a query",
   resolverCpu: "Resolver CPU a query, ms",

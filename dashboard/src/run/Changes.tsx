@@ -5,14 +5,30 @@ import { figures, Table } from "../components/Table";
 import { fixed, label, signed } from "../format";
 import { grouped } from "../lists";
 import { cellKey, nameOf, type Cell } from "./cells";
-import { CAVEATS, intervals, MEDIANS, naming, OUTCOMES } from "./columns";
+import { CAVEATS, intervals, medians, naming, outcomes, spread, SPREAD_NAMES } from "./columns";
 import { HeatMap } from "./HeatMap";
+import { replayed } from "./measures";
 import { remarks } from "./tables";
 
-function verdict({ ci95, differenceMs }: Change): string {
-  if (differenceMs === null) return "";
-  if (!ci95) return "no interval";
-  return ci95[0] > 0 ? "slower" : ci95[1] < 0 ? "faster" : "no clear change";
+/** Names each figure whose interval leaves out 0, since a tail can move while the median stays. */
+function verdict({ times }: Change, median: string): string {
+  const all = Object.entries({ missP50: median, mean: "mean", p95: "p95", p99: "p99" }).map(
+    ([time, name]) => ({
+      name,
+      ...times[time],
+    }),
+  );
+  if (all.every((each) => each.differenceMs == null)) return "";
+  if (!all.some((each) => each.ci95)) return "no interval";
+  const moved = (word: string, way: (ends: [number, number]) => boolean) => {
+    const names = all.filter(({ ci95 }) => ci95 && way(ci95)).map(({ name }) => name);
+    return names.length ? [`${word}: ${names.join(", ")}`] : [];
+  };
+  const found = [
+    ...moved("slower", (ends) => ends[0] > 0),
+    ...moved("faster", (ends) => ends[1] < 0),
+  ];
+  return found.join("; ") || "no clear change";
 }
 
 interface Props {
@@ -34,8 +50,18 @@ export function Changes({ comparison, all, cells }: Props) {
   };
   const outcome = (cell: Cell) => {
     const own = of(cell);
-    return own ? verdict(own) : bases.has(cell.key) ? "baseline" : "no counterpart";
+    return own
+      ? verdict(own, replayed(cells) ? "median miss" : "median")
+      : bases.has(cell.key)
+        ? "baseline"
+        : "no counterpart";
   };
+  const ratio = (header: string, time: string) =>
+    figures(
+      header,
+      (cell: Cell) => of(cell)?.times[time]?.ratio,
+      (value) => fixed(value, 2),
+    );
   const only = bases.size === 1 ? byKey.get([...bases].join()) : undefined;
   const first = all.filter((cell) => cell.run === comparison.runs[0]?.id && cell.status === "ok");
   return (
@@ -63,20 +89,20 @@ export function Changes({ comparison, all, cells }: Props) {
         }
       />
       <Table<Cell>
-        title="Changes in the median"
+        title={replayed(cells) ? "Changes in time" : "Changes in the median"}
         rows={grouped(cells, (cell) => baselineOf(cell)?.key ?? cell.key).flatMap(([, own]) => own)}
         rowClass={(cell) => cell.status}
         columns={[
           ...naming(cells),
-          ...OUTCOMES,
-          ...MEDIANS,
-          figures("Change, ms", (cell) => of(cell)?.differenceMs, signed),
-          intervals("Its interval", (cell) => of(cell)?.ci95, signed),
-          figures(
-            "Ratio",
-            (cell) => of(cell)?.ratio,
-            (ratio) => fixed(ratio, 2),
-          ),
+          ...outcomes(cells),
+          ...medians(cells),
+          figures("Change, ms", (cell) => of(cell)?.times.missP50?.differenceMs, signed),
+          intervals("Its interval", (cell) => of(cell)?.times.missP50?.ci95, signed),
+          ratio("Ratio", "missP50"),
+          ...(["mean", "p95", "p99"] as const).flatMap((time) => [
+            spread(cells, time),
+            ratio(`${SPREAD_NAMES[time]} ratio`, time),
+          ]),
           { header: "Verdict", text: outcome },
           CAVEATS,
         ]}

@@ -2,15 +2,15 @@ import * as Plot from "@observablehq/plot";
 
 import { textWidth, type Draw } from "../figures/drawing";
 import { Figure } from "../figures/Figure";
-import { caveatNotes, nameOf, type Cell } from "./cells";
-import { COSTS, DETAILS, known, LOAD, MEDIAN, shown, type Measure } from "./measures";
+import { caveatNotes, withFallbacks, type Cell } from "./cells";
+import { COSTS, DETAILS, headlines, known, LOAD, shown, type Measure } from "./measures";
 import { panelled } from "./panels";
 
 const bars =
   (cells: Cell[], measures: Measure[]): Draw =>
   (palette) => {
     const { lookOf } = panelled(cells, palette);
-    const names = new Map(cells.map((cell) => [cell.key, nameOf(cell)]));
+    const names = new Map(cells.map((cell) => [cell.key, withFallbacks(cell)]));
     const margin = 10 + Math.max(...[...names.values()].map(textWidth));
     return {
       panelWidth: margin + 250,
@@ -57,14 +57,16 @@ const bars =
     };
   };
 
-const WIRE = "Bytes, packets, round trips and TCP are counted between the resolver and servers.";
+const WIRE = "Bytes, packets and round trips are counted between the resolver and servers.";
+const WHISKERS = "Whiskers are 95% intervals, across rounds.";
 const CPU = "A node's CPU includes its sidecar, and a probe's includes evicting each name.";
 
 export function Costs({ cells }: { cells: Cell[] }) {
   const groups: [string, Measure[], string[]][] = [
-    ["What a query costs", COSTS, [WIRE, CPU]],
+    ["Resolution time", headlines(cells), [WHISKERS]],
+    ["What a query costs", COSTS, [WIRE, CPU, WHISKERS]],
     ["Under load", LOAD, []],
-    ["Time, packets and the servers", [MEDIAN, ...DETAILS], ["Whiskers are 95% intervals."]],
+    ["Packets and the servers", DETAILS, [WHISKERS]],
   ];
   return groups.map(([title, all, notes]) => {
     const measures = all === COSTS ? all : known(all, cells);

@@ -11,7 +11,7 @@ import { lines } from "../figures/lines";
 import { looks } from "../figures/palette";
 import { brief, percent } from "../format";
 import { distinct } from "../lists";
-import { caveatNotes, nameOf, type Cell } from "./cells";
+import { caveatNotes, nameOf, withFallbacks, type Cell } from "./cells";
 
 const MAX_LINES = 12;
 
@@ -21,13 +21,13 @@ type Quantity = [title: string, of: (timeline: Timeline) => Values, share?: bool
 const megabytes = (values: Values) => values?.map((value) => value && value / 1e6);
 
 const TRAFFIC: Quantity[] = [
-  ["Answers a second", (t) => t.answersPerSecond],
+  ["Answered queries a second", (t) => t.answersPerSecond],
   ["Queries sent a second", (t) => t.queriesPerSecond],
   ["Cache hits", (t) => t.cacheHitRatio, true],
   ["Signatures verified a second", (t) => t.validationsPerSecond],
-  ["Exchanges over TCP", (t) => t.tcpShare, true],
-  ["TCP connections opened a second", (t) => t.tcpConnectionsPerSecond],
-  ["TCP connections open", (t) => t.tcpConnectionsOpen],
+  ["Upstream exchanges over TCP", (t) => t.tcpShare, true],
+  ["New upstream TCP connections a second", (t) => t.tcpConnectionsPerSecond],
+  ["Open upstream TCP connections", (t) => t.tcpConnectionsOpen],
 ];
 
 const usage = (node: string): Quantity[] => [
@@ -69,9 +69,12 @@ const spoilt = (cell: Cell) =>
 const drawRamps =
   (cells: Cell[]): Draw =>
   (palette) => {
-    const look = looks(cells.map(nameOf), palette);
+    const look = looks(
+      cells.map((cell) => withFallbacks(cell)),
+      palette,
+    );
     const series = cells.map((cell) => ({
-      look: look(nameOf(cell)),
+      look: look(withFallbacks(cell)),
       points: (cell.load?.ramp?.steps ?? [])
         .filter((step) => !step.spoilt)
         .map((step) => ({ x: step.rate, y: step.queries ? step.answered / step.queries : null }))
@@ -102,7 +105,7 @@ export function OverTime({ cells }: { cells: Cell[] }) {
   });
   const timelines = shown.flatMap((cell, n): [string, Timeline][] => {
     const timeline = queries[n]?.data;
-    return timeline ? [[nameOf(cell), timeline]] : [];
+    return timeline ? [[withFallbacks(cell), timeline]] : [];
   });
   const nodes = distinct(timelines.flatMap(([, timeline]) => Object.keys(timeline.cpuCores)));
   const [node, setNode] = useChoice("node", ["resolver", ...nodes]);
@@ -132,7 +135,7 @@ export function OverTime({ cells }: { cells: Cell[] }) {
       <Figure
         title={`Traffic over time, in round ${round}`}
         draw={drawTimelines(timelines, TRAFFIC)}
-        notes={["TCP is counted between the resolver and the servers.", ...step, ...notes]}
+        notes={[...step, ...notes]}
         controls={
           most > 1 && <Select name="Round" value={round} options={rounds} onChange={setRound} />
         }

@@ -15,6 +15,8 @@ import { distinct } from "../lists";
 import { along, caption, caveatNotes, warnings, type Cell } from "./cells";
 import { heading, TIMES, useMeasure, type Measure } from "./measures";
 
+const isTime = (measure: Measure) => TIMES.some(({ id }) => id === measure.id);
+
 interface Props {
   query: UseQueryResult<Sweep[], unknown>;
   cells: Cell[];
@@ -23,7 +25,7 @@ interface Props {
 export function Sweeps({ query, cells }: Props) {
   const [measure, measures] = useMeasure(cells);
   const [scale, setScale] = useChoice("scale", ["linear", "log"]);
-  const timed = TIMES.includes(measure);
+  const timed = isTime(measure);
   return (
     <Loaded query={query}>
       {(sweeps) =>
@@ -138,7 +140,7 @@ function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: b
           ...caveatNotes(cells),
         ]}
       />
-      {TIMES.includes(measure) && sweep.series && (
+      {isTime(measure) && sweep.series && (
         <Table
           title={`Where one ${sweep.series} overtakes another as ${sweep.axis} rises`}
           rows={crossovers.toSorted((a, b) => Number(b.significant) - Number(a.significant))}

@@ -1,8 +1,8 @@
 /** How a cell is named, and what must be said beside its figures. */
 
 import type { CellResult, Result } from "../api/schema";
-import { count, label, MISSING, whole } from "../format";
-import { distinct } from "../lists";
+import { count, label, MISSING, percent, whole } from "../format";
+import { distinct, sum } from "../lists";
 
 /** A cell that knows its run, so that those of several can share a view. */
 export type Cell = CellResult & { run: string; key: string };
@@ -66,13 +66,44 @@ export function badges(cell: CellResult): string[] {
   return cell.modelled.length ? [...marks, "modelled"] : marks;
 }
 
+export const CAUSES = [
+  ["scenario", "by the scenario"],
+  ["overload", "by overload"],
+  ["testbed", "by the testbed"],
+  ["unexplained", "unexplained"],
+] as const;
+
+/** Such as "3 by overload, 1 by the scenario". */
+export const causes = ({ failedBy }: CellResult) =>
+  CAUSES.flatMap(([cause, words]) =>
+    failedBy?.[cause] ? `${whole(failedBy[cause])} ${words}` : [],
+  ).join(", ");
+
+export const failed = (cell: CellResult, verb = "") =>
+  [`${whole(cell.failed)} of ${whole(cell.queries)}${verb}`, causes(cell)]
+    .filter(Boolean)
+    .join(": ");
+
+export const fellBack = ({ upstream: { fallbackShare } }: CellResult) =>
+  fallbackShare ? `${percent(fallbackShare)} fell back to TCP` : "";
+
+/** A name with what must not be parted from its transport's. */
+export const withFallbacks = (cell: CellResult, name = nameOf(cell)) =>
+  fellBack(cell) ? `${name} (${fellBack(cell)})` : name;
+
+function dropped({ drops }: CellResult): string {
+  const total = sum(Object.values(drops));
+  const nodes = Object.keys(drops).join(", ");
+  return total ? `overloaded ${nodes} dropped ${count(total, "packet")}` : "";
+}
+
 /** What makes a sound cell's time less than the whole story. */
 export function warnings(cell: CellResult): string[] {
   if (cell.status !== "ok") return [];
   const ramp = cell.load?.ramp;
   const busy = cell.notes.some((note) => note.startsWith("the machine was busy"));
   return [
-    ...(cell.failed ? [`${whole(cell.failed)} of ${whole(cell.queries)} failed`] : []),
+    ...[fellBack(cell), cell.failed ? failed(cell, " failed") : "", dropped(cell)].filter(Boolean),
     ...(busy ? ["busy machine"] : []),
     ...(ramp?.highestRate != null && !ramp.saturated ? ["no ceiling found"] : []),
   ];

@@ -5,9 +5,10 @@ import { Link } from "react-router-dom";
 import { cellPage } from "../address";
 import { figures, type Column } from "../components/Table";
 import { interval, MISSING, ms, whole } from "../format";
+import { distinct } from "../lists";
 import { Caveats } from "./Caveats";
-import { axesOf, caveats, valueOf, type Cell } from "./cells";
-import { heading, shown, type Measure } from "./measures";
+import { axesOf, CAUSES, caveats, valueOf, type Cell } from "./cells";
+import { heading, HITS, MISS, replayed, shown, type Measure } from "./measures";
 
 export function naming<Row extends Cell>(cells: readonly Cell[]): Column<Row>[] {
   const axes = axesOf(cells);
@@ -26,10 +27,17 @@ export const measured = (measure: Measure): Column<Cell> => ({
 const counted = (header: string, of: (cell: Cell) => number | null) =>
   figures(header, (cell: Cell) => (cell.queries ? of(cell) : null), whole);
 
-export const OUTCOMES = [
+/** With a column for each cause of failure, and each node's drops, that some cell has. */
+export const outcomes = (cells: readonly Cell[]) => [
   counted("Queries", (cell) => cell.queries),
   counted("Validated", (cell) => cell.validated),
   counted("Failed", (cell) => cell.failed),
+  ...CAUSES.filter(([cause]) => cells.some((cell) => cell.failedBy?.[cause])).map(
+    ([cause, words]) => counted(`Failed ${words}`, (cell) => cell.failedBy?.[cause] ?? null),
+  ),
+  ...distinct(cells.flatMap((cell) => Object.keys(cell.drops))).map((node) =>
+    counted(`Packets dropped by overloaded ${node}`, (cell) => cell.drops[node] ?? 0),
+  ),
 ];
 
 export const intervals = (
@@ -44,10 +52,17 @@ export const intervals = (
   optional: true,
 });
 
-export const MEDIANS: Column<Cell>[] = [
-  figures("Median, ms", (cell) => cell.latencyMs.p50, ms),
-  intervals("95% interval", (cell) => cell.latencyMs.ci95),
+/** Of the cache's misses, which are all of the probe's queries. */
+export const medians = (cells: readonly Cell[]): Column<Cell>[] => [
+  measured(HITS),
+  figures(replayed(cells) ? "Median miss, ms" : "Median, ms", MISS.of, ms),
+  intervals("95% interval", (cell) => MISS.interval?.(cell)),
 ];
+
+export const SPREAD_NAMES = { mean: "Mean", p95: "p95", p99: "p99" } as const;
+
+export const spread = (cells: readonly Cell[], time: keyof typeof SPREAD_NAMES): Column<Cell> =>
+  figures(SPREAD_NAMES[time] + (replayed(cells) ? " of all" : ""), (c) => c.latencyMs[time], ms);
 
 export const CAVEATS: Column<Cell> = {
   header: "Caveats",
@@ -55,4 +70,5 @@ export const CAVEATS: Column<Cell> = {
   raw: (cell) => caveats(cell).join(", "),
   show: (cell) => <Caveats cell={cell} />,
   optional: true,
+  prose: true,
 };

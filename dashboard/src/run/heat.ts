@@ -43,7 +43,10 @@ function against(cell: Cell, base: Cell | undefined, measure: Measure) {
   }
   if (theirs === 0) return { against: "against 0", heat: 0 };
   const heat = Math.log(ours / theirs) / Math.log(FULL_RATIO);
-  return { against: `${fixed(ours / theirs, 2)}×`, heat: sign * Math.max(-1, Math.min(1, heat)) };
+  return {
+    against: `${fixed(ours / theirs, measure.rough ? 1 : 2)}×`,
+    heat: sign * Math.max(-1, Math.min(1, heat)),
+  };
 }
 
 export interface Layout {

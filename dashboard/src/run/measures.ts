@@ -2,7 +2,7 @@
 
 import { useChoice } from "../address";
 import type { CellResult } from "../api/schema";
-import { brief, MISSING, ms, percent, whole, type Maybe } from "../format";
+import { brief, estimate, MISSING, ms, percent, whole, type Maybe } from "../format";
 
 export interface Measure {
   id: string;
@@ -12,6 +12,8 @@ export interface Measure {
   format: (value: Maybe) => string;
   interval?: (cell: CellResult) => readonly number[] | null | undefined;
   higherIsBetter?: boolean;
+  /** It varies so much between equal cells that its interval decides its digits. */
+  rough?: boolean;
 }
 
 const time = (id: "p50" | "p95" | "p99" | "mean", name: string): Measure => ({
@@ -30,7 +32,11 @@ const measure = (
   unit = "",
 ): Measure => ({ id, name, of, format, unit });
 
-const cpu = (node: string) => (cell: CellResult) => cell.cpuMsPerQuery[node];
+const cpu = (id: string, name: string, node: string): Measure => ({
+  ...measure(id, name, (cell) => cell.cpuMsPerQuery[node], brief, "ms"),
+  interval: (cell) => cell.cpuMsPerQueryCi95[node],
+  rough: true,
+});
 
 function resolverMegabytes(cell: CellResult) {
   const bytes = cell.peakResidentBytes.resolver;
@@ -45,24 +51,47 @@ export const MEDIAN: Measure = {
   interval: (cell) => cell.latencyMs.ci95,
 };
 
-export const TIMES = [
-  MEDIAN,
-  time("p95", "p95 time"),
-  time("p99", "p99 time"),
-  time("mean", "Mean time"),
-];
+/** Every query of the probe's is a miss. */
+const misses = (cell: CellResult) => cell.load?.missLatencyMs ?? cell.latencyMs;
+
+export const MISS: Measure = {
+  ...measure("missP50", "Median time of a cache miss", (cell) => misses(cell).p50, ms, "ms"),
+  interval: (cell) => misses(cell).ci95,
+};
+
+const MEAN = time("mean", "Mean time");
+export const SPREAD = [MEAN, time("p95", "p95 time"), time("p99", "p99 time")];
+export const TIMES = [MISS, MEDIAN, ...SPREAD];
+
+export const HITS: Measure = {
+  ...measure("hits", "Cache hits", (cell) => cell.load?.cacheHitRatio, percent),
+  higherIsBetter: true,
+};
+
+export const replayed = (cells: readonly CellResult[]) => cells.some((cell) => cell.load);
+
+/** The times to show first. The median of a whole replay is often a hit's, and shows no cost. */
+export const headlines = (cells: readonly CellResult[]) =>
+  known(replayed(cells) ? [MISS, ...SPREAD, HITS] : [MEDIAN, ...SPREAD], cells);
+
+export const FALLBACKS = measure(
+  "fallbacks",
+  "Exchanges that fell back to TCP",
+  (cell) => cell.upstream.fallbackShare,
+  percent,
+);
 
 export const COSTS = [
   measure("bytes", "Bytes a query", (cell) => cell.upstream.bytesPerQuery, whole),
-  measure("tcp", "TCP share", (cell) => cell.upstream.tcpShare, percent),
+  measure("tcp", "Upstream exchanges over TCP", (cell) => cell.upstream.tcpShare, percent),
   measure("failed", "Failed queries", failures, percent),
-  measure("cpu", "Resolver CPU a query", cpu("resolver"), brief, "ms"),
+  cpu("cpu", "Resolver CPU a query", "resolver"),
 ];
 
 export const DETAILS = [
   measure("trips", "Round trips", (cell) => cell.upstream.roundTrips, brief),
   measure("packets", "Packets a query", (cell) => cell.upstream.packetsPerQuery, brief),
-  measure("serverCpu", "SLD server CPU a query", cpu("sld"), brief, "ms"),
+  cpu("serverCpu", "SLD server CPU a query", "sld"),
   measure("memory", "Resolver peak memory", resolverMegabytes, brief, "MB"),
 ];
 
@@ -73,7 +102,6 @@ export const LOAD = [
     (cell) => (cell.load?.ramp ? null : cell.load?.queriesPerSecond),
     brief,
   ),
-  measure("hits", "Cache hits", (cell) => cell.load?.cacheHitRatio, percent),
   measure("ramp", "Highest rate", (cell) => cell.load?.ramp?.highestRate, whole, "a second"),
 ].map((each): Measure => ({ ...each, higherIsBetter: true }));
 
@@ -84,7 +112,8 @@ export function shown(measure: Measure, cell: CellResult): string {
   if (value == null) return MISSING;
   // A ramp that reached its limit found no ceiling.
   const bound = measure.id === "ramp" && !cell.load?.ramp?.saturated ? "≥ " : "";
-  return `${bound}${measure.format(value)} ${measure.unit}`.trim();
+  const text = measure.rough ? estimate(value, measure.interval?.(cell)) : measure.format(value);
+  return `${bound}${text} ${measure.unit}`.trim();
 }
 
 export const known = (measures: Measure[], cells: readonly CellResult[]) =>
@@ -92,9 +121,11 @@ export const known = (measures: Measure[], cells: readonly CellResult[]) =>
 
 /** The measure in the URL, and what a `Select` needs to change it. */
 export function useMeasure(cells: readonly CellResult[]) {
-  const others = known([...TIMES.slice(1), ...COSTS, ...DETAILS, ...LOAD], cells);
-  const [value, onChange] = useChoice("measure", [MEDIAN.id, ...others.map(({ id }) => id)]);
-  const options = [MEDIAN, ...others].map(({ id, name }) => [id, name] as const);
-  const chosen = others.find(({ id }) => id === value) ?? MEDIAN;
+  const [first = MEDIAN, ...times] = headlines(cells);
+  const ofAll = replayed(cells) ? [{ ...MEDIAN, name: "Median time, cache hits included" }] : [];
+  const others = known([...times, ...ofAll, ...COSTS, FALLBACKS, ...DETAILS, ...LOAD], cells);
+  const [value, onChange] = useChoice("measure", [first.id, ...others.map(({ id }) => id)]);
+  const options = [first, ...others].map(({ id, name }) => [id, name] as const);
+  const chosen = others.find(({ id }) => id === value) ?? first;
   return [chosen, { name: "Figure", value, options, onChange }] as const;
 }

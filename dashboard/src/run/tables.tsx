@@ -2,7 +2,7 @@ import { figures, Table } from "../components/Table";
 import { brief, fixed, ms, signed, whole } from "../format";
 import { distinct } from "../lists";
 import { nameOf, type Cell } from "./cells";
-import { CAVEATS, measured, MEDIANS, naming, OUTCOMES } from "./columns";
+import { CAVEATS, measured, medians, naming, outcomes, spread } from "./columns";
 import { COSTS, DETAILS, LOAD } from "./measures";
 
 /** Each reason and note once, with the cells that it is about. */
@@ -20,7 +20,7 @@ export function remarks(cells: Cell[]): string[] {
 
 export function ResultsTable({ cells, rounds }: { cells: Cell[]; rounds: number }) {
   const others = [...DETAILS, ...COSTS, ...LOAD].filter(({ id }) =>
-    ["trips", "bytes", "tcp", "hits", "ramp"].includes(id),
+    ["trips", "bytes", "tcp", "ramp"].includes(id),
   );
   return (
     <Table<Cell>
@@ -29,15 +29,14 @@ export function ResultsTable({ cells, rounds }: { cells: Cell[]; rounds: number 
       rowClass={(cell) => cell.status}
       columns={[
         ...naming(cells),
-        ...OUTCOMES,
-        ...MEDIANS,
-        figures("p95", (cell) => cell.latencyMs.p95, ms),
-        figures("p99", (cell) => cell.latencyMs.p99, ms),
+        ...outcomes(cells),
+        ...medians(cells),
+        ...(["mean", "p95", "p99"] as const).map((time) => spread(cells, time)),
         ...others.map(measured),
         CAVEATS,
       ]}
       notes={[
-        "Times cover answered queries. Round trips, bytes and TCP are between resolver and servers.",
+        "Times cover answered queries. Round trips and bytes are between resolver and servers.",
         ...(rounds === 1 ? ["One round gives no interval; set rounds to 3 or more."] : []),
         ...remarks(cells),
       ]}

@@ -92,6 +92,10 @@ class CellResult(Record):
         """Every query of the probe's is a miss."""
         return self.load.miss_latency_ms if self.load else self.latency_ms
 
+    @property
+    def cache_hit_ratio(self) -> float | None:
+        return self.load.cache_hit_ratio if self.load else None
+
     def ms(self, time: Time) -> float | None:
         every, misses = self.latency_ms, self.miss_latency_ms
         return {

@@ -22,7 +22,8 @@ class Timeline(Record):
     #: The middle of each interval, from the first query.
     seconds: list[float]
     queries_per_second: Series
-    #: NOERROR and NXDOMAIN, by when they arrived.
+    #: Those of them that got NOERROR or NXDOMAIN. By the time of the answer, a short replay's
+    #: would mostly lie past its end.
     answers_per_second: Series
     cache_hit_ratio: Series
     validations_per_second: Series
@@ -63,7 +64,7 @@ def timeline(run: Run, cell: str, number: int) -> Timeline | None:
     else:
         starts = seconds(queries["startNs"])
         replies = starts + queries["latencyMs"].to_numpy() / 1000
-        sent, answered = counted(starts), counted(replies[queries["answered"].to_numpy()])
+        sent, answered = counted(starts), counted(starts[queries["answered"].to_numpy()])
         ended = np.nanmax(replies, initial=edges[-1])
 
     def grown(samples: pl.DataFrame, column: str) -> Values:

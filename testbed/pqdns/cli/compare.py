@@ -17,11 +17,12 @@ def compare(
 ) -> None:
     """Set cells against the same ones in the first run, or one run's against its first cell."""
     from pqdns.analysis import comparison
-    from pqdns.report import tables, terminal
+    from pqdns.report import terminal
+    from pqdns.report.comparison import table
     from pqdns.runs.reader import find, open_run
 
     compared = comparison.compare([open_run(find(r, runs)) for r in references], baseline)
     if as_json:
         print_json(compared.model_dump(mode="json"))
     else:
-        terminal.show(tables.comparison(compared))
+        terminal.show(table(compared))

@@ -1,10 +1,15 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pqdns.cli.options import DEFAULT_RUNS, JsonOption, RunArgument, RunsOption
-from pqdns.cli.output import deliver, print_json
+from pqdns.cli.output import deliver, fail, print_json
+from pqdns.errors import describe
+
+#: As with diff and cmp, 1 is a verdict, and 2 is that there is none.
+WORSE, NO_VERDICT = 1, 2
 
 
 def regress(
@@ -19,7 +24,26 @@ def regress(
     runs: RunsOption = DEFAULT_RUNS,
     as_json: JsonOption = False,
 ) -> None:
-    """Exit 1 if RUN is worse than BASELINE in outcomes, round trips, bytes, time or CPU."""
+    """Exit 1 if RUN is worse than BASELINE in outcomes, bytes, time or CPU, and 2 on any error."""
+    try:
+        passed = _judge(baseline, reference, markdown, junit, runs, as_json)
+        sys.stdout.flush()
+    # Rich answers a closed pipe with SystemExit(1), and a panic in Polars is no Exception.
+    except BaseException as error:
+        known = {KeyboardInterrupt: "interrupted", SystemExit: "its output was closed"}
+        fail(known.get(type(error)) or describe(error))
+        raise typer.Exit(NO_VERDICT) from None
+    raise typer.Exit(0 if passed else WORSE)
+
+
+def _judge(
+    baseline: str,
+    reference: str,
+    markdown: Path | None,
+    junit: Path | None,
+    runs: Path,
+    as_json: bool,
+) -> bool:
     from pqdns.regression import gate, reports
     from pqdns.report import terminal
     from pqdns.runs.reader import find, open_run
@@ -33,4 +57,4 @@ def regress(
         print_json(judgement.model_dump(mode="json"))
     else:
         terminal.show(reports.summary(judgement))
-    raise typer.Exit(0 if judgement.passed else 1)
+    return judgement.passed

@@ -12,6 +12,7 @@ from pqdns.metrics.series import Key, Values, cell_labels, key, labelled
 from pqdns.runs import layout
 from pqdns.runs.reader import open_run
 from pqdns.runs.records import Trial
+from pqdns.scenario.network import role
 from pqdns.scenario.units import SECOND
 
 MAX_RUNS = 50
@@ -81,6 +82,14 @@ def _summary(cell: CellResult, trials: list[Trial]) -> Values:
         ),
         key("cell_queries", outcome="failed"): cell.failed,
     }
+    for cause, count in cell.failed_by or ():
+        figures[key("cell_failed_queries", cause=cause)] = count
+    # A round that knows its causes has counted its drops too, so none is 0 and not unknown.
+    counted = {"resolver": 0} if all(trial.failed_by for trial in trials) else {}
+    for node, count in cell.drops.items():
+        counted[role(node)] = counted.get(role(node), 0) + count
+    for node, count in counted.items():
+        figures[key("cell_overload_dropped_packets", node=node)] = count
     if cell.status == "ok" and cell.queries:
         figures |= _costs(cell, trials)
     return {name: value for name, value in figures.items() if value is not None}
@@ -93,12 +102,15 @@ def _costs(cell: CellResult, trials: list[Trial]) -> dict[Key, float | None]:
         key("cell_upstream_bytes"): cell.upstream.bytes_per_query,
         key("cell_upstream_packets"): cell.upstream.packets_per_query,
         key("cell_tcp_ratio"): cell.upstream.tcp_share,
+        key("cell_fallback_ratio"): cell.upstream.fallback_share,
+        key("cell_cache_hit_ratio"): cell.load.cache_hit_ratio if cell.load else 0,
         key("cell_validations"): sum(t.good + t.failed for t in tallies) / cell.queries,
         key("cell_validation_seconds"): sum(t.nanoseconds for t in tallies) / SECOND / cell.queries,
     }
-    for statistic in ("mean", "p50", "p95", "p99"):
-        ms = getattr(cell.latency_ms, statistic)
-        figures[key("cell_resolution_seconds", statistic=statistic)] = ms and round(ms / 1000, 7)
+    for name, times in [("resolution", cell.latency_ms), ("miss_resolution", cell.miss_latency_ms)]:
+        for statistic in ("mean", "p50", "p95", "p99"):
+            ms = getattr(times, statistic)
+            figures[key(f"cell_{name}_seconds", statistic=statistic)] = ms and round(ms / 1000, 7)
     events: Counter[str] = Counter()
     for trial in trials:
         events.update(sidecar_events(trial.sidecars.get("resolver", {})))
@@ -108,6 +120,9 @@ def _costs(cell: CellResult, trials: list[Trial]) -> dict[Key, float | None]:
         figures[key("cell_middlebox_dropped_packets", rule=rule)] = count
     for node, ms in cell.cpu_ms_per_query.items():
         figures[key("cell_cpu_seconds", node=node)] = round(ms / 1000, 7)
+    for node, interval in cell.cpu_ms_per_query_ci95.items():
+        for end, ms in zip(("low", "high"), interval, strict=True):
+            figures[key("cell_cpu_interval_seconds", node=node, end=end)] = round(ms / 1000, 7)
     for node, size in cell.peak_resident_bytes.items():
         figures[key("cell_peak_resident_bytes", node=node)] = size
     return figures

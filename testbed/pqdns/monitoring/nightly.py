@@ -7,8 +7,16 @@ from pqdns.regression.findings import Measure
 from pqdns.regression.history import History
 
 MAX_NIGHTS = 60
-MAX_SERIES = 5000
-_PLOTTED: set[Measure] = {"time", "bytes", "resolverCpu", "serverCpu", "verification"}
+MAX_SERIES = 6800
+_PLOTTED: set[Measure] = {
+    "time",
+    "p95Time",
+    "missTime",
+    "bytes",
+    "resolverCpu",
+    "serverCpu",
+    "verification",
+}
 
 
 def values(history: History) -> Values:

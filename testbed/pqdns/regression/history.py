@@ -38,12 +38,12 @@ def read(runs: Path) -> History:
         with (runs / FILE).open("rb") as file:
             if file.seek(max(file.seek(0, os.SEEK_END) - MAX_BYTES, 0)):
                 file.readline()
-            lines = file.read().decode("utf-8-sig", errors="replace").split("\n")
+            lines = file.read().split(b"\n")
     except FileNotFoundError:
         lines = []
     nights: dict[datetime, Night] = {}
     unreadable = 0
-    for line in filter(str.strip, lines):
+    for line in filter(bytes.strip, lines):
         try:
             night = Night.model_validate_json(line)
             nights[night.time] = night

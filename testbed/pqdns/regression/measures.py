@@ -7,11 +7,12 @@ from statistics import median
 import polars as pl
 
 from pqdns.analysis import notes, usage
+from pqdns.analysis.misses import with_misses
 from pqdns.analysis.result import CellResult
 from pqdns.regression.findings import Measure
 from pqdns.runs.reader import Run
 from pqdns.runs.records import CellEntry, RampStep, Trial
-from pqdns.scenario.units import MILLISECOND
+from pqdns.scenario.units import MILLISECOND, SECOND
 from pqdns.scenario.zones import LEVELS
 
 
@@ -30,12 +31,40 @@ class Side:
         return any(trial.replay and trial.replay.steps for trial in self.trials)
 
     @property
-    def is_exact(self) -> bool:
-        """Whether nothing is left to chance: no random drops, and one query at a time."""
+    def is_replay(self) -> bool:
+        return any(trial.replay for trial in self.trials)
+
+    @property
+    def is_lossy(self) -> bool:
+        """Whether packets are dropped at random."""
         middlebox, links = self.entry.resolved["middlebox"], self.entry.configured_links.values()
         dosed = middlebox["drop"] and str(middlebox["rate"]) not in ("0%", "100%")
-        lossy = any(link.loss_in or link.loss_out for link in links)
-        return not (dosed or lossy or any(trial.replay for trial in self.trials))
+        return bool(dosed) or any(link.loss_in or link.loss_out for link in links)
+
+    @property
+    def has_jitter(self) -> bool:
+        return any(link.jitter_ms for link in self.entry.configured_links.values())
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no count is left to chance: no random drops, and one query at a time."""
+        return not (self.is_lossy or self.is_replay)
+
+    @property
+    def resolver_cores(self) -> float:
+        """How much of a core the resolver used in a replay."""
+        rounds = [(t.usage.get("resolver"), t.replay) for t in self.trials]
+        return max(
+            (u.cpu_ns / SECOND / r.seconds for u, r in rounds if u and r and r.seconds), default=0
+        )
+
+    @cached_property
+    def answered(self) -> pl.DataFrame:
+        """The answered queries, in the order sent. DNS Shotgun's have none, and are shuffled."""
+        rows = with_misses(self.run, self.entry.id).filter("answered")
+        rows = rows.select("round", "latencyMs", "missed")
+        by_shotgun = self.entry.resolved["workload"]["kind"] == "shotgun"
+        return rows.sample(fraction=1, shuffle=True, seed=0) if by_shotgun else rows
 
     @property
     def was_busy(self) -> bool:
@@ -54,7 +83,7 @@ class Side:
             return {"highestRate": list(map(_highest_rate, ramps))}
         rows = self.run.table("queries", self.entry.id)
         rounds = [_costs(trial, rows.filter(round=trial.round)) for trial in self.trials]
-        costs: dict[Measure, list[float]] = {"time": self.result.round_medians_ms}
+        costs: dict[Measure, list[float]] = {}
         for measure in rounds[0]:
             costs[measure] = [each[measure] for each in rounds]
         return {measure: values for measure, values in costs.items() if values and min(values) > 0}

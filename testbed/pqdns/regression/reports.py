@@ -1,28 +1,36 @@
 """A judgement as tables, as Markdown and as JUnit XML."""
 
 from collections import Counter
+from collections.abc import Callable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pqdns.regression.findings import Finding, Judgement, Measure, Verdict
 from pqdns.regression.significance import FALSE_ALARM
 from pqdns.report import documents
+from pqdns.report.digits import two_digits
 from pqdns.report.tables import MISSING, Table
 from pqdns.runs.records import Status
 from pqdns.text import counted, printable
 
 #: Each measure's name, and the format of its figures.
-_SHOWN: dict[Measure, tuple[str, str]] = {
-    "status": ("status", ""),
-    "answered": ("answered", ".2%"),
-    "validated": ("validated", ".2%"),
-    "verified": ("algorithms verified", ""),
-    "roundTrips": ("round trips", "g"),
-    "bytes": ("bytes/query", ",.0f"),
-    "time": ("median ms", ".2f"),
-    "resolverCpu": ("resolver CPU ms/query", ".3f"),
-    "serverCpu": ("servers' CPU ms/query", ".3f"),
-    "verification": ("verification ms/query", ".3f"),
-    "highestRate": ("highest queries/s", ",.0f"),
+_SHOWN: dict[Measure, tuple[str, Callable[[float], str]]] = {
+    "status": ("status", str),
+    "answered": ("answered", "{:.2%}".format),
+    "validated": ("validated", "{:.2%}".format),
+    "verified": ("algorithms verified", str),
+    "fallbacks": ("exchanges that fell back to TCP", "{:.2%}".format),
+    "roundTrips": ("round trips", "{:g}".format),
+    "bytes": ("bytes/query", "{:,.0f}".format),
+    "time": ("median ms", "{:.2f}".format),
+    "meanTime": ("mean ms", "{:.2f}".format),
+    "p95Time": ("p95 ms", "{:.2f}".format),
+    "p99Time": ("p99 ms", "{:.2f}".format),
+    "missTime": ("cache misses' median ms", "{:.2f}".format),
+    "missP95Time": ("cache misses' p95 ms", "{:.2f}".format),
+    "resolverCpu": ("resolver CPU ms/query", two_digits),
+    "serverCpu": ("servers' CPU ms/query", two_digits),
+    "verification": ("verification ms/query", two_digits),
+    "highestRate": ("highest queries/s", "{:,.0f}".format),
 }
 _COLOURED_AS: dict[Verdict, Status] = {"worse": "error", "unsure": "unsupported"}
 _ORDER: list[Verdict] = ["worse", "unsure", "better", "skipped", "same"]
@@ -34,9 +42,9 @@ def _change(ratio: float) -> str:
 
 
 def _figures(finding: Finding) -> list[str]:
-    spec = _SHOWN[finding.measure][1]
+    show = _SHOWN[finding.measure][1]
     return [
-        *(MISSING if v is None else format(v, spec) for v in (finding.baseline, finding.value)),
+        *(MISSING if v is None else show(v) for v in (finding.baseline, finding.value)),
         MISSING if finding.ratio is None else _change(finding.ratio),
         " to ".join(map(_change, finding.ci)) if finding.ci else MISSING,
     ]
@@ -53,25 +61,30 @@ def _table(title: str, findings: list[Finding]) -> Table:
 
 
 def summary(judgement: Judgement) -> Table:
-    """What changed or could not be judged, worst first, and then each cell's time."""
+    """What changed or could not be judged, worst first, and then each cell's times."""
     findings = judgement.findings
     shown = [finding for finding in findings if finding.verdict != "same"]
     shown.sort(key=lambda finding: _ORDER.index(finding.verdict))
+    # A replay's median is often a cache hit's, so its misses' stands in for it.
+    replays = {finding.cell for finding in findings if finding.measure == "missTime"}
+    shown += [
+        f
+        for f in findings
+        if f.verdict == "same"
+        and f.measure in ("missTime" if f.cell in replays else "time", "meanTime", "p95Time")
+    ]
     word = "no worse" if judgement.passed else "WORSE"
-    table = _table(
-        f"{judgement.run} is {word} than {judgement.baseline_run}",
-        shown + [f for f in findings if (f.measure, f.verdict) == ("time", "same")],
-    )
+    table = _table(f"{judgement.run} is {word} than {judgement.baseline_run}", shown)
     tally = Counter(finding.verdict for finding in findings)
     counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in _ORDER if tally[verdict])
     table.notes.append(f"{counted(len({f.cell for f in findings}), 'cell')}; checks: {counts}.")
     if any(finding.ci for finding in findings):
         table.notes.append(
-            f"Intervals are across rounds, and wide enough for a {FALSE_ALARM:.0%} chance of any "
-            "false alarm in the whole comparison."
+            "Intervals are across rounds or batches of queries, and wide enough for a "
+            f"{FALSE_ALARM:.0%} chance of any false alarm in the whole comparison."
         )
     if tally["unsure"]:
-        table.notes.append("Unsure: past the tolerance, but within chance. More rounds will tell.")
+        table.notes.append("Unsure: past the tolerance, but not proven. More rounds will tell.")
     table.notes += judgement.notes
     return table
 

@@ -3,22 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pqdns.regression import significance
+from pqdns.analysis.result import fallbacks
+from pqdns.analysis.statistics import Interval
+from pqdns.regression import significance, times
 from pqdns.regression.findings import Finding, Measure, Verdict
 from pqdns.regression.measures import Side
 
 #: A change counts only beyond these shares of the baseline.
 TOLERANCES: dict[Measure, float] = {
     "bytes": 0.02,
-    "time": 0.03,
     "resolverCpu": 0.15,
     "serverCpu": 0.15,
     "verification": 0.25,
     "highestRate": 0.10,
 }
-#: One round has no spread to test by. Over links this long, its time is theirs to about 1 ms.
-STEADY_DELAY_MS = 5
-STEADY_SLACK_MS = 1
 
 
 @dataclass
@@ -33,7 +31,10 @@ class Pair:
     @property
     def tests(self) -> int:
         """How many statistical tests its findings take."""
-        return len(self._tested()) + (0 if self.is_exact else 2)
+        return len(self._timed()) + len(self._tested()) + (0 if self.is_exact else 3)
+
+    def _timed(self) -> list[Measure]:
+        return [] if self.old.is_ramp or self.new.is_ramp else times.measures(self.old, self.new)
 
     def _tested(self) -> list[Measure]:
         both = [measure for measure in self.old.by_round if measure in self.new.by_round]
@@ -48,11 +49,20 @@ class Pair:
             yield self._within("roundTrips", trips[0], trips[1], 0.0)
             sizes = self.old.typical_bytes, self.new.typical_bytes
             yield self._within("bytes", *sizes, TOLERANCES["bytes"])
+        for measure in self._timed():
+            yield self._time(measure, tests)
         for measure in self._tested():
-            yield self._cost(measure, tests)
+            rounds = self.old.by_round[measure], self.new.by_round[measure]
+            yield self._cost(measure, *rounds, TOLERANCES[measure], tests)
 
     def _finding(
-        self, measure: Measure, verdict: Verdict, old: float, new: float, detail: str = ""
+        self,
+        measure: Measure,
+        verdict: Verdict,
+        old: float,
+        new: float,
+        detail: str = "",
+        interval: Interval | None = None,
     ) -> Finding:
         return Finding(
             cell=self.old.entry.id,
@@ -61,13 +71,17 @@ class Pair:
             baseline=round(old, 6),
             value=round(new, 6),
             ratio=round(new / old, 4) if old else None,
+            ci=interval and (round(interval[0], 4), round(interval[1], 4)),
             detail=detail,
         )
 
     def _outcomes(self, tests: int) -> Iterator[Finding]:
         old, new = self.old.result, self.new.result
         answered = (old.answered, old.queries), (new.answered, new.queries)
-        yield self._share("answered", *answered, self.is_exact, tests)
+        yield self._share("answered", *answered, self.old.is_exact, tests)
+        before, after = fallbacks(self.old.trials), fallbacks(self.new.trials)
+        if before and after and before[1] and after[1]:
+            yield self._share("fallbacks", before, after, self.old.is_exact, tests)
         if old.validated is not None and new.validated is not None:
             # Loss cannot take AD from an answer. It can change which of mixed names are answered.
             same_names = old.answered * new.rounds == new.answered * old.rounds
@@ -93,13 +107,12 @@ class Pair:
     ) -> Finding:
         if not (old[1] and new[1]):
             return self._skipped(measure, "nothing was answered")
-        lead = new[0] * old[1] - old[0] * new[1]
+        rise = new[0] * old[1] - old[0] * new[1]
+        lower, higher = (old, new) if rise > 0 else (new, old)
         verdict: Verdict = "same"
-        if lead < 0 and (exact or significance.is_rarer(new, old, tests)):
-            verdict = "worse"
-        elif lead > 0 and (exact or significance.is_rarer(old, new, tests)):
-            verdict = "better"
-        detail = f"{new[0]:,} of {new[1]:,}, against {old[0]:,} of {old[1]:,}" if lead else ""
+        if rise and (exact or significance.is_rarer(lower, higher, tests)):
+            verdict = "worse" if (rise > 0) == (measure == "fallbacks") else "better"
+        detail = f"{new[0]:,} of {new[1]:,}, against {old[0]:,} of {old[1]:,}" if rise else ""
         return self._finding(measure, verdict, old[0] / old[1], new[0] / new[1], detail)
 
     def _within(
@@ -109,16 +122,26 @@ class Pair:
             return self._skipped(measure, "not counted in both runs")
         return self._finding(measure, _beyond(old, new, old * tolerance), old, new)
 
-    def _cost(self, measure: Measure, tests: int) -> Finding:
-        found = significance.estimate(self.old.by_round[measure], self.new.by_round[measure], tests)
-        old, new, tolerance = found.baseline, found.value, TOLERANCES[measure]
+    def _time(self, measure: Measure, tests: int) -> Finding:
+        rule = times.RULES[measure]
+        if rounds := times.by_rounds(rule, self.old, self.new):
+            return self._cost(measure, rounds[0], rounds[1], rule.tolerance, tests)
+        found = times.by_queries(rule, self.old, self.new, tests)
+        return self._finding(
+            measure, found.verdict, found.baseline, found.value, found.detail, found.interval
+        )
+
+    def _cost(
+        self,
+        measure: Measure,
+        before: list[float],
+        after: list[float],
+        tolerance: float,
+        tests: int,
+    ) -> Finding:
+        found = significance.estimate(before, after, tests)
+        old, new = found.baseline, found.value
         if found.interval is None:
-            delay = self.old.entry.configured_links["sld"].delay_ms or 0
-            if measure == "time" and self.is_exact and delay >= STEADY_DELAY_MS:
-                verdict = _beyond(old, new, old * tolerance + STEADY_SLACK_MS)
-                if verdict != "same" and (self.old.was_busy or self.new.was_busy):
-                    verdict = "unsure"
-                return self._finding(measure, verdict, old, new, "one round, so by tolerance alone")
             return self._finding(measure, "skipped", old, new, "it needs two rounds in each run")
 
         # From here on, more is worse.
@@ -126,11 +149,9 @@ class Pair:
         if measure == "highestRate":
             ratio, low, high = 1 / ratio, 1 / high, 1 / max(low, 1e-9)
         limit = 1 + tolerance
-        verdict = "unsure" if ratio > limit else "same"
+        verdict: Verdict = "unsure" if ratio > limit else "same"
         verdict = "worse" if low > limit else "better" if high < 1 / limit else verdict
-        finding = self._finding(measure, verdict, old, new)
-        finding.ci = round(found.interval[0], 4), round(found.interval[1], 4)
-        return finding
+        return self._finding(measure, verdict, old, new, interval=found.interval)
 
     def _skipped(self, measure: Measure, why: str) -> Finding:
         return Finding(cell=self.old.entry.id, measure=measure, verdict="skipped", detail=why)

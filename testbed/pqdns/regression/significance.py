@@ -1,4 +1,4 @@
-"""The gate's statistics. Rounds are the samples: queries in one round are not independent."""
+"""The gate's statistics. Its samples are rounds or batches: neighbouring queries are alike."""
 
 import math
 from collections.abc import Sequence
@@ -59,11 +59,20 @@ def estimate(baseline: Sequence[float], run: Sequence[float], tests: int) -> Est
         freedom: float = old.freedom + new.freedom
         if error and old.freedom != new.freedom:
             freedom = error**2 / sum(side.squared_error**2 / side.freedom for side in (old, new))
-        half = float(stdtrit(freedom, 1 - FALSE_ALARM / tests)) * math.sqrt(error)
-        # With two rounds the bound can be too large for a float.
-        low, high = (math.exp(min(new.mean - old.mean + way * half, 20)) for way in (-1, 1))
-        interval = low, high
+        interval = _interval(new.mean - old.mean, error, freedom, tests)
     return Estimate(math.exp(old.mean), math.exp(new.mean), interval)
+
+
+def paired(baseline: Sequence[float], run: Sequence[float], tests: int) -> Interval:
+    """For run / baseline, by the trimmed mean of the logarithms of each pair's ratio."""
+    ratios = _trimmed([new / old for old, new in zip(baseline, run, strict=True)])
+    return _interval(ratios.mean, ratios.squared_error, ratios.freedom, tests)
+
+
+def _interval(log_ratio: float, squared_error: float, freedom: float, tests: int) -> Interval:
+    half = float(stdtrit(freedom, 1 - FALSE_ALARM / tests)) * math.sqrt(squared_error)
+    # With two rounds the bound can be too large for a float.
+    return math.exp(log_ratio - half), math.exp(min(log_ratio + half, 20))
 
 
 def is_rarer(one: tuple[int, int], other: tuple[int, int], tests: int) -> bool:

@@ -1,6 +1,7 @@
 """Plots with a curve for each cell: its resolution times, its ramp, and its load over time."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
+from matplotlib.transforms import ScaledTranslation
 
 from pqdns.analysis.distribution import distribution
 from pqdns.analysis.result import CellResult
@@ -17,9 +19,12 @@ from pqdns.analysis.timeline import Series, Timeline, timeline
 from pqdns.errors import BadInput
 from pqdns.report import plot_style as style
 from pqdns.report.plot_layout import fit_scale, grid_of, log_scale, panels_of
-from pqdns.report.tables import label
+from pqdns.report.tables import label, ms, percent
 from pqdns.runs.reader import Run
 from pqdns.scenario.units import MILLISECOND, parse_duration
+
+#: In letters, to fit below one panel.
+_LEGEND_WIDTH = 55
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,14 @@ class _Curve:
     marker: str
 
 
-def _by_panel(cells: list[CellResult]) -> dict[str, list[_Curve]]:
+def _summary(cell: CellResult) -> str:
+    """What a replay's curve does not show at a glance."""
+    times = {"median miss": cell.ms("missP50"), "mean": cell.ms("mean")}
+    hits = f"{percent(cell.cache_hit_ratio, 0)} hits"
+    return ", ".join([hits, *(f"{name} {ms(t)} ms" for name, t in times.items() if t is not None)])
+
+
+def _by_panel(cells: list[CellResult], summed: bool = False) -> dict[str, list[_Curve]]:
     names = axes(cells)
     series = series_axis(names)
     looks = style.looks([label(cell.settings.get(series or "")) for cell in cells])
@@ -38,6 +50,9 @@ def _by_panel(cells: list[CellResult]) -> dict[str, list[_Curve]]:
     def curve(cell: CellResult) -> _Curve:
         value, trouble = label(cell.settings.get(series or "")), style.trouble(cell)
         name = (value if series else cell.id) + (f" ({trouble})" if trouble else "")
+        name = textwrap.fill(name, _LEGEND_WIDTH, subsequent_indent=" ", break_on_hyphens=False)
+        if summed and cell.load:
+            name += f"\n {_summary(cell)}"
         # Matplotlib leaves a label that starts with an underscore out of the legend.
         return _Curve(cell, " " + name, *looks[value])
 
@@ -45,15 +60,20 @@ def _by_panel(cells: list[CellResult]) -> dict[str, list[_Curve]]:
     return {title: list(map(curve, own)) for title, own in panels.items()}
 
 
-def _drawn(cells: list[CellResult], draw: Callable[[Axes, list[_Curve]], None]) -> Figure:
-    panels = _by_panel(cells)
-    figure, grid = grid_of(len(panels), 4, 3.2)
+def _drawn(
+    cells: list[CellResult], draw: Callable[[Axes, list[_Curve]], None], summed: bool = True
+) -> Figure:
+    panels = _by_panel(cells, summed)
+    # Below the curves, since its lines can be too long to find a free corner.
+    lines = max(sum(curve.name.count("\n") + 1 for curve in own) for own in panels.values())
+    figure, grid = grid_of(len(panels), 4, 3.2 + 0.16 * lines)
     for ax, (title, curves) in zip(grid, panels.items(), strict=True):
         draw(ax, curves)
         ax.set_title(title, loc="left")
         ax.grid()
         if curves:
-            ax.legend(fontsize=8)
+            below = ax.transAxes + ScaledTranslation(0, -0.45, figure.dpi_scale_trans)
+            ax.legend(fontsize=8, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below)
     return figure
 
 
@@ -131,7 +151,7 @@ def ramp(_run: Run, cells: list[CellResult]) -> Figure:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.set(xlabel="queries a second (hollow: the testbed fell behind)", ylabel="% answered")
 
-    return _drawn(cells, draw)
+    return _drawn(cells, draw, summed=False)
 
 
 def _scaled(series: Series, factor: float = 1.0) -> list[float]:
@@ -139,11 +159,11 @@ def _scaled(series: Series, factor: float = 1.0) -> list[float]:
 
 
 def _measures(found: Timeline) -> Iterator[tuple[str, list[float]]]:
-    yield "answers a second", _scaled(found.answers_per_second)
+    yield "answered queries\na second", _scaled(found.answers_per_second)
     yield "cache hits, %", _scaled(found.cache_hit_ratio, 100)
-    yield "exchanges over TCP, %", _scaled(found.tcp_share, 100)
-    yield "TCP connections a second", _scaled(found.tcp_connections_per_second)
-    yield "open TCP connections", _scaled(found.tcp_connections_open)
+    yield "upstream exchanges\nover TCP, %", _scaled(found.tcp_share, 100)
+    yield "new upstream TCP\nconnections a second", _scaled(found.tcp_connections_per_second)
+    yield "open TCP connections\nupstream", _scaled(found.tcp_connections_open)
     yield "validations a second", _scaled(found.validations_per_second)
     nodes = {"resolver": "resolver", "tld": "TLD servers", "sld": "SLD servers"}
     for node, name in nodes.items():

@@ -6,7 +6,7 @@ from typing import Literal
 from pqdns.analysis.comparison import Comparison
 from pqdns.analysis.result import result_of
 from pqdns.errors import BadInput
-from pqdns.report import documents, spreadsheet, tables
+from pqdns.report import comparison, documents, spreadsheet, tables
 from pqdns.runs.reader import Run
 
 Format = Literal["csv", "markdown", "latex", "svg", "html"]
@@ -39,5 +39,5 @@ def export(run: Run, form: Format, rows: Rows = "cells", kind: Plot = "auto") ->
 def of_comparison(compared: Comparison, form: TableFormat) -> str:
     if form == "csv":
         return spreadsheet.of_comparison(compared)
-    table = tables.comparison(compared)
+    table = comparison.table(compared)
     return documents.page(table.title, [], [table]) if form == "html" else _MARKUP[form](table)

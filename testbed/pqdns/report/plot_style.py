@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from pqdns.analysis.notes import BUSY
 from pqdns.analysis.result import CellResult
-from pqdns.report.tables import failures, label
+from pqdns.report.tables import drops, failures, fell_back, label
 from pqdns.transports import TRANSPORTS
 
 # Okabe and Ito's palette.
@@ -43,7 +43,9 @@ def styled() -> Iterator[None]:
 
 
 def svg(figure: Figure) -> str:
-    figure.savefig(text := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
+    metadata = {"Date": None, "Creator": None}
+    # The page grows to hold a long caveat, which would otherwise be cut off.
+    figure.savefig(text := io.StringIO(), format="svg", metadata=metadata, bbox_inches="tight")
     return text.getvalue()
 
 
@@ -69,7 +71,7 @@ def grouped(cells: list[CellResult], names: list[str]) -> dict[str, list[CellRes
 
 
 def caveats(cell: CellResult) -> list[str]:
-    """What must be said beside a cell's time, its failures apart."""
+    """What must be said beside a cell's time, its failures and fallbacks apart."""
     modelled = ["modelled"] * bool(cell.modelled)
     if cell.status != "ok":
         return [cell.status.upper(), *modelled]
@@ -77,4 +79,4 @@ def caveats(cell: CellResult) -> list[str]:
 
 
 def trouble(cell: CellResult) -> str:
-    return ", ".join(filter(None, [failures(cell), *caveats(cell)]))
+    return "; ".join(filter(None, [fell_back(cell), failures(cell), drops(cell), *caveats(cell)]))

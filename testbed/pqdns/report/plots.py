@@ -15,12 +15,13 @@ from pqdns.errors import BadInput, describe
 from pqdns.report import curves
 from pqdns.report import plot_style as style
 from pqdns.report.plot_layout import LOG_RATIO, fit_scale, grid_of, panels_of
-from pqdns.report.tables import label
+from pqdns.report.tables import label, ms, percent
 from pqdns.runs.reader import Run, open_run
 
 #: By default a numeric axis with this many values is drawn as lines, if there are few other axes.
 MIN_SWEEP = 4
 MAX_SWEEP_AXES = 3
+MAX_SWEEP_COLUMNS = 5
 
 
 def plot(run: Run, result: Result, kind: str = "auto") -> str:
@@ -63,7 +64,9 @@ def _bars(cells: list[CellResult]) -> Figure:
     rest = [name for name in others if name not in group_axis]
     panels = panels_of(cells, rest[:1])
     tallest = max(len(own) + len(style.grouped(own, group_axis)) for own in panels.values())
-    figure, grid = grid_of(len(panels), 6, 0.21 * tallest + 1)
+    # A replay's bars have more figures beside them.
+    width, row, room = (8, 0.34, 1.9) if any(cell.load for cell in cells) else (6, 0.21, 1.3)
+    figure, grid = grid_of(len(panels), width, row * tallest + 1)
     looks = style.looks([label(cell.settings.get(series or "")) for cell in cells])
     for ax, (title, own) in zip(grid, panels.items(), strict=True):
         ticks: dict[float, str] = {}
@@ -82,31 +85,48 @@ def _bars(cells: list[CellResult]) -> Figure:
             text.set_fontweight("bold" if n in headings else "normal")
         ax.tick_params(axis="y", length=0)
         ax.set_ylim(max(y, 1) - 0.3, -0.7)
-        ax.set_xlim(0, 1.3 * max([_extent(cell) for cell in own] + [0.1]))
+        ax.set_xlim(0, room * max([_extent(cell) for cell in own] + [0.1]))
         ax.grid(axis="x")
         ax.set_title(title, loc="left")
-        ax.set_xlabel("median resolution time, ms" + _whiskers(own))
+        ax.set_xlabel(_bar_label(own))
     return figure
 
 
-def _whiskers(cells: list[CellResult]) -> str:
-    return " (whiskers: 95% across rounds)" if any(c.latency_ms.ci95 for c in cells) else ""
+def _bar_label(cells: list[CellResult]) -> str:
+    what = "median resolution time"
+    if any(cell.load for cell in cells):
+        what = "median time of a cache miss"
+        what += " (with DNS Shotgun, the mean of all)" * any(map(_lacks_misses, cells))
+    whiskers = any(cell.miss_latency_ms.ci95 for cell in cells)
+    return f"{what}, ms" + " (whiskers: 95% across rounds)" * whiskers
+
+
+def _lacks_misses(cell: CellResult) -> bool:
+    return cell.validated is None
+
+
+def _length(cell: CellResult) -> float | None:
+    return cell.ms("mean" if _lacks_misses(cell) else "missP50")
 
 
 def _extent(cell: CellResult) -> float:
-    return cell.latency_ms.ci95[1] if cell.latency_ms.ci95 else cell.latency_ms.p50 or 0
+    return cell.miss_latency_ms.ci95[1] if cell.miss_latency_ms.ci95 else _length(cell) or 0
+
+
+def _of_all(cell: CellResult) -> str:
+    times = (f"{t} {ms(cell.ms(t))}" for t in ("mean", "p95", "p99") if cell.ms(t) is not None)
+    return ", ".join([f"all queries: {percent(cell.cache_hit_ratio, 0)} hits", *times])
 
 
 def _bar(ax: Axes, y: float, cell: CellResult, colour: str) -> None:
-    median, interval, trouble = cell.latency_ms.p50, cell.latency_ms.ci95, style.trouble(cell)
-    parts = [] if median is None else [f"{median:.2f}" if median < 10 else f"{median:.1f}"]
+    median, interval, trouble = _length(cell), cell.miss_latency_ms.ci95, style.trouble(cell)
+    lead = "; ".join(filter(None, ["" if median is None else ms(median), trouble]))
     if median is not None:
         ax.barh(y, median, height=0.75, color=colour)
     if interval:
         ax.plot(interval, [y, y], color="black", linewidth=1, marker="|")
-    parts += [trouble] * bool(trouble)
     ax.annotate(
-        ", ".join(parts),
+        f"{lead}\n{_of_all(cell)}" if cell.load else lead,
         (_extent(cell), y),
         xytext=(4, 0),
         textcoords="offset points",
@@ -115,13 +135,37 @@ def _bar(ax: Axes, y: float, cell: CellResult, colour: str) -> None:
     )
 
 
-_MEASURES: dict[str, Callable[[CellResult], float | None]] = {
-    "median, ms": lambda cell: cell.latency_ms.p50,
-    "mean, ms": lambda cell: cell.latency_ms.mean,
-    "p95, ms": lambda cell: cell.latency_ms.p95,
-    "round trips": lambda cell: cell.upstream.round_trips,
-    "failed, %": lambda c: 100 * c.failed / c.queries if c.status == "ok" and c.queries else None,
-}
+_Measures = dict[str, Callable[[CellResult], float | None]]
+
+
+def _percentage(share: float | None) -> float | None:
+    return None if share is None else 100 * share
+
+
+def _measures(cells: list[CellResult]) -> _Measures:
+    replayed = any(cell.load for cell in cells)
+    measures: _Measures = {
+        "median of cache misses, ms" if replayed else "median, ms": lambda c: c.ms("missP50"),
+        "mean, ms": lambda cell: cell.latency_ms.mean,
+        "p95, ms": lambda cell: cell.latency_ms.p95,
+    }
+    if replayed:
+        measures["p99, ms"] = lambda cell: cell.latency_ms.p99
+    measures |= {
+        "cache hits, %": lambda cell: _percentage(cell.cache_hit_ratio),
+        "round trips": lambda cell: cell.upstream.round_trips,
+        "failed, %": lambda c: (
+            100 * c.failed / c.queries if c.status == "ok" and c.queries else None
+        ),
+    }
+    if any(cell.upstream.fallback_share for cell in cells):
+        measures["fell back to TCP, %"] = lambda cell: _percentage(cell.upstream.fallback_share)
+    if any(cell.failed_by and cell.failed_by.overload for cell in cells):
+        measures["failed by overload, %"] = lambda c: (
+            100 * c.failed_by.overload / c.queries if c.failed_by and c.queries else None
+        )
+    known = {n: m for n, m in measures.items() if any(m(cell) is not None for cell in cells)}
+    return known or measures
 
 
 def _sweep(cells: list[CellResult], sweep: NumericAxis) -> Figure:
@@ -129,10 +173,17 @@ def _sweep(cells: list[CellResult], sweep: NumericAxis) -> Figure:
     names = [name for name in axes(cells) if name != swept]
     series = series_axis(names)
     panels = panels_of(cells, [name for name in names if name != series])
-    known = {n: m for n, m in _MEASURES.items() if any(m(cell) is not None for cell in cells)}
-    measures = known or _MEASURES
-    figure = Figure(figsize=(max(7.5, 3 * len(measures)), 2.9 * len(panels) + 0.9))
-    grid = figure.subplots(len(panels), len(measures), squeeze=False)
+    measures = _measures(cells)
+    rows = math.ceil(len(measures) / MAX_SWEEP_COLUMNS)
+    columns = math.ceil(len(measures) / rows)
+    figure = Figure(figsize=(max(7.5, 3 * columns), 2.9 * rows * len(panels) + 0.9))
+    grid = [
+        [
+            figure.add_subplot(rows * len(panels), columns, panel * rows * columns + n + 1)
+            for n in range(len(measures))
+        ]
+        for panel in range(len(panels))
+    ]
     looks = style.looks([label(cell.settings.get(series or "")) for cell in cells])
     handles = {}
     for row, (title, own) in zip(grid, panels.items(), strict=True):
@@ -153,7 +204,7 @@ def _sweep(cells: list[CellResult], sweep: NumericAxis) -> Figure:
         row[0].set_title(title, loc="left")
         if caveats := Counter(caveat for cell in own for caveat in style.caveats(cell)):
             listed = ", ".join(f"{caveat}: {n} of {len(own)}" for caveat, n in caveats.items())
-            row[-1].set_title(listed, loc="right", color=style.ALARM)
+            row[columns - 1].set_title(listed, loc="right", color=style.ALARM)
     if series:
         figure.legend(handles.values(), handles, loc="outside lower center", ncols=7)
     return figure

@@ -6,20 +6,48 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pqdns.analysis.comparison import Change, Comparison
+from pqdns.analysis.latency import Time
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import axes
 from pqdns.report.tables import label
 from pqdns.runs.reader import Run
+from pqdns.runs.records import FailedBy
 from pqdns.runs.tables import TABLES
 
 _ROWS_AT_ONCE = 10_000
+
+
+def _failed_by(cause: str) -> Callable[[CellResult], Any]:
+    return lambda c: c.failed_by and getattr(c.failed_by, cause)
+
+
+def _cpu_interval(end: int) -> Callable[[CellResult], Any]:
+    return lambda c: c.cpu_ms_per_query_ci95.get("resolver", (None, None))[end]
+
+
+def _difference(time: Time) -> dict[str, Callable[[Change], Any]]:
+    return {
+        f"{time}DifferenceMs": lambda c: c.times[time].difference_ms,
+        f"{time}Ratio": lambda c: c.times[time].ratio,
+        f"{time}DifferenceCi95LowMs": lambda c: (c.times[time].ci95 or (None, None))[0],
+        f"{time}DifferenceCi95HighMs": lambda c: (c.times[time].ci95 or (None, None))[1],
+    }
+
 
 _FIGURES: dict[str, Callable[[CellResult], Any]] = {
     "queries": lambda c: c.queries,
     "answered": lambda c: c.answered,
     "validated": lambda c: c.validated,
     "failed": lambda c: c.failed,
+    **{f"failedBy{cause.title()}": _failed_by(cause) for cause in FailedBy.model_fields},
+    "overloadDrops": lambda c: sum(c.drops.values()),
     "rounds": lambda c: c.rounds,
+    "fallbackShare": lambda c: c.upstream.fallback_share,
+    "cacheHitRatio": lambda c: c.cache_hit_ratio,
+    "missP50Ms": lambda c: c.miss_latency_ms.p50,
+    "missMeanMs": lambda c: c.miss_latency_ms.mean,
+    "missP95Ms": lambda c: c.miss_latency_ms.p95,
+    "missP99Ms": lambda c: c.miss_latency_ms.p99,
     "meanMs": lambda c: c.latency_ms.mean,
     "p50Ms": lambda c: c.latency_ms.p50,
     "p95Ms": lambda c: c.latency_ms.p95,
@@ -32,8 +60,9 @@ _FIGURES: dict[str, Callable[[CellResult], Any]] = {
     "tcpShare": lambda c: c.upstream.tcp_share,
     "middleboxDrops": lambda c: sum(c.middlebox_drops.values()) if c.middlebox_drops else None,
     "resolverCpuMsPerQuery": lambda c: c.cpu_ms_per_query.get("resolver"),
+    "resolverCpuCi95LowMs": _cpu_interval(0),
+    "resolverCpuCi95HighMs": _cpu_interval(1),
     "queriesPerSecond": lambda c: c.load and c.load.queries_per_second,
-    "cacheHitRatio": lambda c: c.load and c.load.cache_hit_ratio,
     "validationsPerQuery": lambda c: c.load and c.load.validations_per_query,
     "tcpConnections": lambda c: c.load and c.load.tcp_connections,
     "highestRate": lambda c: c.load and c.load.ramp and c.load.ramp.highest_rate,
@@ -48,6 +77,12 @@ _FIGURES: dict[str, Callable[[CellResult], Any]] = {
 _CHANGE: dict[str, Callable[[Change], Any]] = {
     "baselineRun": lambda c: c.baseline_run,
     "baselineCell": lambda c: c.baseline_cell,
+    **{
+        name: read
+        for time in ("missP50", "missP95", "mean", "p95", "p99")
+        for name, read in _difference(time).items()
+    },
+    # These four are of the median of all queries.
     "differenceMs": lambda c: c.difference_ms,
     "ratio": lambda c: c.ratio,
     "differenceCi95LowMs": lambda c: c.ci95 and c.ci95[0],
@@ -107,10 +142,10 @@ def of_rows(run: Run, result: Result, table: str) -> Iterator[str]:
         own.table(table, cell.id)
 
     def pieces() -> Iterator[str]:
-        yield text([[*_identity_headers(names), "round", *TABLES[table]]])
+        yield text([[*_identity_headers(names), "round", *TABLES[table], "fallbackShare"]])
         for cell, own in rounds:
-            identity = _identity(cell, names)
+            identity, share = _identity(cell, names), cell.upstream.fallback_share
             for rows in own.table(table, cell.id).iter_slices(_ROWS_AT_ONCE):
-                yield text([*identity, *row] for row in rows.iter_rows())
+                yield text([*identity, *row, share] for row in rows.iter_rows())
 
     return pieces()

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from pqdns.analysis.comparison import Change, Comparison
 from pqdns.analysis.load import Ramp
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.statistics import Interval
 from pqdns.analysis.sweeps import axes
+from pqdns.report import digits
 from pqdns.runs.records import Figures, Status
+from pqdns.scenario.keys import spelling
+from pqdns.text import counted
 
 MISSING = "-"
 
@@ -61,12 +63,40 @@ def percent(share: float | None, digits: int = 1) -> str:
     return number(share, spec)
 
 
-def _ms(value: float | None, sign: str = "") -> str:
+def ms(value: float | None, sign: str = "") -> str:
     return number(value, f"{sign}.2f" if value is not None and abs(value) < 10 else f"{sign}.1f")
 
 
-def _interval(interval: Interval | None, sign: str = "") -> str:
-    return " to ".join(_ms(end, sign) for end in interval) if interval else MISSING
+def ms_interval(interval: Interval | None, sign: str = "") -> str:
+    return " to ".join(ms(end, sign) for end in interval) if interval else MISSING
+
+
+def fell_back(cell: CellResult) -> str:
+    """To stand beside the transport's name, whose figures these would otherwise seem to be."""
+    share = cell.upstream.fallback_share
+    return f"{percent(share, 0)} fell back to TCP" if share else ""
+
+
+_CAUSES = {
+    "scenario": "by the scenario",
+    "overload": "by overload",
+    "testbed": "by the testbed",
+    "unexplained": "unexplained",
+}
+
+
+def failures(cell: CellResult) -> str:
+    """For a view with no column of them."""
+    if cell.status != "ok" or not cell.failed:
+        return ""
+    causes = [f"{count} {_CAUSES[cause]}" for cause, count in cell.failed_by or () if count]
+    return f"{cell.failed} of {cell.queries} failed" + (f": {', '.join(causes)}" if causes else "")
+
+
+def drops(cell: CellResult) -> str:
+    """For a view with no column of them."""
+    total = sum(cell.drops.values())
+    return f"overloaded {', '.join(cell.drops)} dropped {counted(total, 'packet')}" if total else ""
 
 
 def _counted(cell: CellResult, count: str) -> str:
@@ -79,21 +109,52 @@ def _validated(cell: CellResult) -> str:
 
 Column = tuple[str, Callable[[CellResult], str]]
 
-_OUTCOMES: list[Column] = [
-    ("validated", lambda c: _counted(c, _validated(c))),
-    ("failed", lambda c: _counted(c, str(c.failed))),
-    ("median ms", lambda c: _ms(c.latency_ms.p50)),
-]
-#: Left out where no cell has a figure.
-_SPREAD: list[Column] = [
-    ("95% interval", lambda c: _interval(c.latency_ms.ci95)),
-    ("p95", lambda c: _ms(c.latency_ms.p95)),
-    ("p99", lambda c: _ms(c.latency_ms.p99)),
-]
+
+def outcomes(cells: list[CellResult]) -> list[Column]:
+    """With a column for each cause of failure, and each node's drops, that some cell has."""
+
+    def by(cause: str) -> Column:
+        def count(cell: CellResult) -> str:
+            return _counted(cell, number(getattr(cell.failed_by, cause, None), "d"))
+
+        return f"failed {_CAUSES[cause]}", count
+
+    def at(node: str) -> Column:
+        return f"packets dropped by overloaded {node}", lambda c: f"{c.drops.get(node, 0):,}"
+
+    seen = {cause for cell in cells for cause, count in cell.failed_by or () if count}
+    return [
+        ("validated", lambda c: _counted(c, _validated(c))),
+        ("failed", lambda c: _counted(c, str(c.failed))),
+        *(by(cause) for cause in _CAUSES if cause in seen),
+        *map(at, sorted({node for cell in cells for node in cell.drops})),
+    ]
+
+
+def medians(cells: list[CellResult]) -> list[Column]:
+    """Of the cache's misses. The median of a whole replay is often a hit's, and shows no cost."""
+    replayed = any(cell.load for cell in cells)
+    return [
+        ("cache hits", lambda c: percent(c.cache_hit_ratio, 0)),
+        ("median miss ms" if replayed else "median ms", lambda c: ms(c.miss_latency_ms.p50)),
+        ("95% interval", lambda c: ms_interval(c.miss_latency_ms.ci95)),
+    ]
+
+
+def _spread(cells: list[CellResult]) -> list[Column]:
+    if not any(cell.load for cell in cells):
+        return [("p95", lambda c: ms(c.latency_ms.p95)), ("p99", lambda c: ms(c.latency_ms.p99))]
+    return [
+        ("mean of all", lambda c: ms(c.latency_ms.mean)),
+        ("p95 of all", lambda c: ms(c.latency_ms.p95)),
+        ("p99 of all", lambda c: ms(c.latency_ms.p99)),
+    ]
+
+
 _UPSTREAM: list[Column] = [
     ("round trips", lambda c: number(c.upstream.round_trips, "g")),
     ("bytes/query", lambda c: number(c.upstream.bytes_per_query, ",.0f")),
-    ("TCP", lambda c: percent(c.upstream.tcp_share, 0)),
+    ("upstream exchanges over TCP", lambda c: percent(c.upstream.tcp_share, 0)),
     (
         "middlebox drops",
         lambda c: str(sum(c.middlebox_drops.values())) if c.middlebox_drops else MISSING,
@@ -108,19 +169,23 @@ _PUBLISHED = [
 ]
 
 
-def _names(cell: CellResult, names: list[str]) -> list[str]:
-    return [label(cell.settings.get(name)) for name in names] or [cell.id]
+def _transport_axis(cell: CellResult) -> str | None:
+    return spelling("transport", list(cell.settings))
 
 
-def failures(cell: CellResult) -> str:
-    """For a view with no column of them."""
-    return f"{cell.failed} of {cell.queries} failed" if cell.status == "ok" and cell.failed else ""
+def row_names(cell: CellResult, names: list[str]) -> list[str]:
+    marked = _transport_axis(cell) if fell_back(cell) else None
+    return [
+        label(cell.settings.get(name)) + (f" ({fell_back(cell)})" if name == marked else "")
+        for name in names
+    ] or [cell.id]
 
 
-def _remark(table: Table, cell: CellResult, *more: str | None) -> str:
-    words = ["modelled"] * bool(cell.modelled)
+def remark(table: Table, cell: CellResult, *more: str | None) -> str:
+    words = [cell.status.upper()] * (cell.status != "ok") + ["modelled"] * bool(cell.modelled)
+    words += [fell_back(cell)] if fell_back(cell) and not _transport_axis(cell) else []
     marks = [table.footnote(text) for text in [cell.reason, *cell.notes, *more] if text]
-    return " ".join([cell.status.upper()] * (cell.status != "ok") + words + marks)
+    return " ".join(words + marks)
 
 
 def drop_empty_columns(table: Table, keep: int) -> Table:
@@ -135,14 +200,15 @@ def drop_empty_columns(table: Table, keep: int) -> Table:
 
 
 def results(result: Result) -> Table:
-    names, columns = axes(result.cells), _OUTCOMES + _SPREAD + _UPSTREAM
+    names, counts = axes(result.cells), outcomes(result.cells)
+    columns = counts + medians(result.cells) + _spread(result.cells) + _UPSTREAM
     left = names or ["cell"]
     table = Table(result.name, [*left, *(header for header, _ in columns), "note"], len(left))
     for cell in result.cells:
         figures = [show(cell) for _, show in columns]
-        table.add(*_names(cell, names), *figures, _remark(table, cell), status=cell.status)
+        table.add(*row_names(cell, names), *figures, remark(table, cell), status=cell.status)
     table.notes.append(
-        "Times cover answered queries. Round trips, bytes and TCP are between resolver and servers."
+        "Times cover answered queries. Round trips and bytes are between resolver and servers."
     )
     if result.rounds == 1:
         table.notes.append("One round gives no interval; set `rounds` to 3 or more.")
@@ -150,7 +216,7 @@ def results(result: Result) -> Table:
         because = f": {result.reason}" if result.reason else ""
         missing = f" {len(result.unfinished)} cells have no result." if result.unfinished else ""
         table.notes.append(f"This run is {result.state}{because}.{missing}")
-    return drop_empty_columns(table, len(left) + len(_OUTCOMES))
+    return drop_empty_columns(table, len(left) + len(counts))
 
 
 def published(result: Result) -> Table | None:
@@ -171,10 +237,10 @@ def published(result: Result) -> Table | None:
             our, their, gap = (getattr(side, key) for side in (ours, theirs, theirs.difference))
             if their is None:
                 continue
-            remark = _remark(table, cell, failures(cell), theirs.note)
+            note = remark(table, cell, failures(cell), theirs.note)
             figures = [number(our, spec), number(their, spec), number(gap, "+z" + spec)]
             share = number(None if gap is None else gap / their, "+z.1%")
-            table.add(*_names(cell, names), figure, *figures, share, remark, status=cell.status)
+            table.add(*row_names(cell, names), figure, *figures, share, note, status=cell.status)
     return drop_empty_columns(table, len(headers) - 1)
 
 
@@ -190,67 +256,39 @@ def load(result: Result) -> Table | None:
         return None
     names = axes(result.cells)
     left = names or ["cell"]
-    headers = ["queries/s", "highest rate", "cache hits", "validations/query", "TCP connections"]
+    headers = [
+        "queries/s",
+        "highest rate",
+        "validations/query",
+        "new upstream TCP connections/round",
+    ]
     headers += ["resolver CPU ms/query", "resolver MB", "note"]
     table = Table("Load", [*left, *headers], len(left))
     for cell, figures in pairs:
+        cpu = cell.cpu_ms_per_query.get("resolver")
         memory = cell.peak_resident_bytes.get("resolver")
         table.add(
-            *_names(cell, names),
+            *row_names(cell, names),
             MISSING if figures.ramp else number(figures.queries_per_second, ",.0f"),
             _highest_rate(figures.ramp),
-            percent(figures.cache_hit_ratio),
             number(figures.validations_per_query, ".2f"),
             number(figures.tcp_connections, ",.0f"),
-            number(cell.cpu_ms_per_query.get("resolver"), ".3f"),
+            MISSING
+            if cpu is None
+            else digits.estimate(cpu, cell.cpu_ms_per_query_ci95.get("resolver")),
             number(memory and memory / 1e6, ",.0f"),
-            _remark(table, cell, failures(cell)),
+            remark(table, cell, failures(cell), drops(cell)),
         )
     if any(figures.ramp for _, figures in pairs):
         table.notes.append(
             "The highest rate is in queries a second, with 99% answered. "
             "A ramp's other figures are from that step, or without one from its first."
         )
-    table.notes.append("Connections are opened to servers, in a round. CPU includes the sidecar's.")
+    table.notes.append(
+        "CPU includes the sidecar's." + " Its interval is 95%, across rounds." * (result.rounds > 1)
+    )
     return drop_empty_columns(table, len(left))
 
 
 def of_run(result: Result) -> list[Table]:
     return [table for table in (results(result), load(result), published(result)) if table]
-
-
-def comparison(compared: Comparison) -> Table:
-    several = len(compared.runs) > 1
-    names = axes([cell for run in compared.runs for cell in run.cells])
-    left = (names or ["cell"]) + ["run"] * several
-    columns = [*_OUTCOMES, _SPREAD[0]]
-    headers = [*left, *(h for h, _ in columns), "change ms", "its interval", "ratio", "note"]
-    table = Table("Comparison", headers, len(left))
-    changes = {(change.run, change.cell): change for change in compared.changes}
-    baselines = {(change.baseline_run, change.baseline_cell) for change in compared.changes}
-    entries = [(n, run, cell) for n, run in enumerate(compared.runs) for cell in run.cells]
-    order = {c: n for n, c in enumerate(dict.fromkeys(cell.id for _, _, cell in entries))}
-    for n, run, cell in sorted(entries, key=lambda entry: order[entry[2].id]):
-        is_baseline = n == 0 and (run.id, cell.id) in baselines
-        change = None if is_baseline else changes.get((run.id, cell.id))
-        figures = ["baseline" if is_baseline else MISSING, MISSING, MISSING]
-        if change:
-            figures = [_ms(change.difference_ms, "+"), _interval(change.ci95, "+")]
-            figures.append(number(change.ratio, ".2f"))
-        row = _names(cell, names) + [str(n + 1)] * several + [show(cell) for _, show in columns]
-        remark = _remark(table, cell, _other_settings(change) if change and several else None)
-        table.add(*row, *figures, remark, status=cell.status)
-    for n, run in enumerate(compared.runs, 1):
-        state = "" if run.state == "done" else f" ({run.state})"
-        table.notes.append(f"Run {n}: {run.id}{state}")
-    for key, values in compared.environment.items():
-        table.notes.append(f"The runs differ in {key}: {'; '.join(map(label, values))}")
-    table.notes.append(
-        "Intervals are 95%, across rounds, for each cell alone. One that spans 0 shows no change."
-    )
-    return drop_empty_columns(table, len(left) + len(columns) + 2)
-
-
-def _other_settings(change: Change) -> str:
-    parts = (f"{k} is {label(new)}, not {label(old)}" for k, (old, new) in change.settings.items())
-    return "; ".join(parts)

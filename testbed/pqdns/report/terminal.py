@@ -1,5 +1,7 @@
 """Tables for the terminal."""
 
+import textwrap
+
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -10,6 +12,7 @@ from pqdns.text import printable
 
 _STYLES = {"ok": None, "unsupported": "yellow", "invalid": "bold red", "error": "bold red"}
 _ANY_WIDTH = 10_000
+_HEADING_WIDTH = 12
 
 
 def show(*tables: Table) -> None:
@@ -19,11 +22,18 @@ def show(*tables: Table) -> None:
         _show(table)
 
 
+def _wrapped(header: str) -> str:
+    """A column of figures is narrow, so its heading takes several lines."""
+    parts = header.replace(" ", "\n", 1).replace("/", "/\n").split("\n")
+    width = max(_HEADING_WIDTH, *map(len, header.replace("/", "/ ").split()), 0)
+    return "\n".join(textwrap.fill(part, width, break_on_hyphens=False) for part in parts)
+
+
 def _show(table: Table) -> None:
     console = Console(highlight=False)
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for header, left in zip(table.headers, table.left_aligned(), strict=True):
-        lines = header.replace(" ", "\n", 1).replace("/", "/\n") if not left else header
+        lines = header if left else _wrapped(header)
         grid.add_column(Text(printable(lines)), justify="left" if left else "right", no_wrap=True)
     for row, status in zip(table.rows, table.statuses, strict=True):
         grid.add_row(*(Text(printable(value)) for value in row), style=_STYLES[status])

@@ -12,7 +12,9 @@ from pqdns.analysis.comparison import compare
 from pqdns.analysis.distribution import distribution
 from pqdns.analysis.load import Load, Ramp
 from pqdns.analysis.result import result_of
-from pqdns.report import spreadsheet, tables
+from pqdns.regression.gate import judge
+from pqdns.report import comparison, spreadsheet, tables
+from pqdns.report.plots import plot
 from pqdns.runs import layout
 from pqdns.runs.records import PublishedFigures, Replay, ResolverTotals, TrafficFacts
 from pqdns.runs.tables import LATENCIES, TIMELINE
@@ -54,7 +56,7 @@ def test_each_table_of_a_run_has_a_cells_caveats(tmp_path):
     result = result_of(run)
     result.cells[0].load = Load(ramp=Ramp(highest_rate=800, saturated=False, steps=[]))
     results, load, published = tables.of_run(result)
-    for table in (results, load, published, tables.comparison(compare([run]))):
+    for table in (results, load, published, comparison.table(compare([run]))):
         assert "modelled" in said(table) and "only 2 of 3 rounds" in said(table), table.title
     assert "7 of 40 failed" in said(load) and "7 of 40 failed" in said(published)
     row, _ = rows_of(spreadsheet.of_cells(result))
@@ -69,7 +71,7 @@ def test_only_none_is_0_percent_and_only_all_is_100(tmp_path, share, shown):
     result = result_of(made_up(tmp_path, {"a": Figures()}, rounds=1))
     result.cells[0].upstream.tcp_share = share
     table = tables.results(result)
-    assert table.rows[0][table.headers.index("TCP")] == shown
+    assert table.rows[0][table.headers.index("upstream exchanges over TCP")] == shown
 
 
 @pytest.mark.parametrize("axis", ["algorithm", "Algorithm"])
@@ -95,20 +97,35 @@ def test_an_input_is_known_by_its_content_and_not_its_name(tmp_path):
     assert setup(runs[0].cell("a")) != setup(runs[1].cell("a"))
 
 
-@pytest.mark.parametrize(("errors", "median"), [(0, 130), (1, 130), (60, None)])
-def test_shotguns_quick_errors_do_not_pass_for_quick_answers(tmp_path, errors, median):
+def by_shotgun(tmp_path, histogram, errors=0):
     run = made_up(tmp_path, {"a": Figures(keys={"workload": {"kind": "shotgun"}})}, rounds=1)
     totals = ResolverTotals(**dict.fromkeys(ResolverTotals.model_fields, 0))
-    counts = {"queries": 100, "answered": 100 - errors, "nxdomain": 0, "repeated": False}
+    queries = sum(count for _, count in histogram)
+    counts = {"queries": queries, "answered": queries - errors, "nxdomain": 0, "repeated": False}
     run.trials["a"][0].replay = Replay(
         engine="shotgun", start_ns=0, seconds=1, resolver=totals, **counts
     )
-    times = pl.DataFrame([(1.0, errors), (130.0, 100 - errors)], LATENCIES, orient="row")
+    times = pl.DataFrame(histogram, LATENCIES, orient="row")
     empty = {
         "queries": pl.DataFrame(schema=QUERY_COLUMNS),
         "timeline": pl.DataFrame(schema=TIMELINE),
     }
     RunWriter(run.folder, run.manifest).save_trial(run.trials["a"][0], empty | {"latencies": times})
+    return run
+
+
+def test_shotgun_has_no_misses_and_is_judged_by_its_tail(tmp_path):
+    old, new = (by_shotgun(tmp_path, [(2.0, 600), (ms, 400)]) for ms in (30.0, 130.0))
+    assert result_of(new).cells[0].load.miss_latency_ms.p50 is None
+    assert {"mean of all", "p95 of all"} < set(tables.results(result_of(new)).headers)
+    assert "with DNS Shotgun, the mean" in plot(new, result_of(new), "bars")
+    worse = {f.measure for f in judge(old, new).findings if f.verdict == "worse"}
+    assert worse == {"meanTime", "p95Time", "p99Time"}
+
+
+@pytest.mark.parametrize(("errors", "median"), [(0, 130), (1, 130), (60, None)])
+def test_shotguns_quick_errors_do_not_pass_for_quick_answers(tmp_path, errors, median):
+    run = by_shotgun(tmp_path, [(1.0, errors), (130.0, 100 - errors)], errors)
     [cell] = result_of(run).cells
     assert (cell.failed, cell.latency_ms.p50) == (errors, median)
     assert bool(distribution(run, "a").latency_ms) == bool(median)

@@ -83,15 +83,16 @@ def test_the_metrics_cover_50_runs(tmp_path, past):
 
 @both_sides
 def test_the_trend_has_all_60_nights_of_16_cells(past):
+    times = "time", "missTime", "p95Time"
     findings = [
         Finding(cell=f"c{n}", measure=measure, verdict="same", ratio=1)
         for n in range(16 + past)
-        for measure in ("time", "bytes", "resolverCpu", "serverCpu", "verification")
+        for measure in (*times, "bytes", "resolverCpu", "serverCpu", "verification")
     ]
     nights = [night(day, findings) for day in range(60)]
     values = nightly.values(history.History(nights=nights, unreadable=0))
     shown = labels(values, "nightly_ratio", "night")
-    assert (len(set(shown)), shown.count(max(shown))) == (60 - past, len(findings))
+    assert (len(set(shown)), shown.count(max(shown))) == (60 - 3 * past, len(findings))
     assert past or len(shown) == 60 * len(findings)
 
 

@@ -12,12 +12,15 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import pqdns
+from pqdns.analysis.misses import with_misses
+from pqdns.analysis.result import result_of
 from pqdns.archive import Limits
 from pqdns.errors import BadInput
+from pqdns.regression import history
 from pqdns.report import exports, shotgun
 from pqdns.runs import transfer
 from pqdns.runs.reader import Damaged, open_run
-from pqdns.runs.records import FORMAT_VERSION
+from pqdns.runs.records import FORMAT_VERSION, FailedBy
 from pqdns.runs.tables import TABLES
 from serving import idle, ok
 
@@ -139,3 +142,18 @@ def test_one_wrong_bit_in_a_table_is_found(folder, expected):
         file.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
         with pytest.raises(Damaged):
             run.table("queries", cell)
+
+
+def test_what_that_release_did_not_give_is_worked_out(folder):
+    run = open_run(folder)
+    probe, replay = result_of(run).cells
+    misses = with_misses(run, replay.id).filter("missed")["latencyMs"]
+    assert len(misses) == round(replay.queries * (1 - replay.load.cache_hit_ratio))
+    assert replay.load.miss_latency_ms.p50 == pytest.approx(misses.median(), abs=1e-3)
+    assert probe.failed_by == FailedBy()
+
+
+def test_the_nightly_history_opens_whole():
+    [stored] = (HERE / history.FILE).read_text().splitlines()
+    found = history.read(HERE)
+    assert (found.unreadable, [night.model_dump_json() for night in found.nights]) == (0, [stored])
