@@ -26,15 +26,15 @@ def frame(ends: bytes, ports: tuple[int, int], message: bytes) -> bytes:
     return struct.pack("<II", len(packet), len(packet)) + packet
 
 
-def exchange(index: int) -> tuple[bytes, bytes]:
+def exchange(index: int, message_id: int) -> tuple[bytes, bytes]:
     """A query with EDNS, and a reply with a CNAME and two addresses."""
     client = struct.pack("!HH", 0x0A00, index % CLIENTS)
     question = b"\x03www\x0asite%06d\x03com\0\0\1\0\1" % index
     opt = struct.pack("!xHH6x", 41, 1232)
     records = struct.pack("!3HIHH", 0xC00C, 5, 1, 300, 2, 0xC010)
     records += b"".join(struct.pack("!3HIHI", 0xC010, 1, 1, 60, 4, n) for n in (1, 2))
-    query = struct.pack("!6H", 7, 0x0100, 1, 0, 0, 1) + question + opt
-    reply = struct.pack("!6H", 7, 0x8180, 1, 3, 0, 1) + question + records + opt
+    query = struct.pack("!6H", message_id, 0x0100, 1, 0, 0, 1) + question + opt
+    reply = struct.pack("!6H", message_id, 0x8180, 1, 3, 0, 1) + question + records + opt
     return frame(client + SERVER, (4000, 53), query), frame(SERVER + client, (53, 4000), reply)
 
 
@@ -45,14 +45,14 @@ def write_capture(file: Path, packets: int) -> None:
         capture.write(struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1))
         for number in range(packets // 2):
             time = struct.pack("<II", *divmod(number * 20, 10**6))
-            query, reply = exchange(choose.randrange(NAMES))
+            query, reply = exchange(choose.randrange(NAMES), number % 2**16)
             capture.write(time + query + time + reply)
 
 
 def time_import(program: Path, file: Path, packets: int) -> Cost:
     with tempfile.TemporaryDirectory(dir=file.parent) as output:
-        job = {"descriptor": 3, "source": file.name, "output": output, "maxQueries": packets}
-        job |= {"anonymize": False, "seed": 1, "servers": []}
+        job = {"files": [{"descriptor": 3, "name": file.name}], "maxQueries": packets}
+        job |= {"output": output, "anonymize": False, "seed": 1, "servers": []}
         command = ["sh", "-c", 'exec "$0" import 3<"$1"', str(program), str(file)]
         sample = measure(command, json.dumps(job))
         summary = json.loads(Path(output, "traffic.json").read_text())

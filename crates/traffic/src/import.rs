@@ -103,7 +103,9 @@ fn in_order(job: &Job, files: Vec<File>) -> Result<Vec<(&str, Input)>> {
             Format::Text => text::first_time(&input.head, &mut clock),
         };
         if start.is_some()
-            && let Some((_, twin, _)) = inputs.iter().find(|(.., other)| other.is_like(&input))
+            && let Some((_, twin, _)) = inputs
+                .iter()
+                .find(|(start, _, other)| start.is_some() && other.is_like(&input))
         {
             return Err(Error::input(format!(
                 "{twin} and {name} start with the same queries, which would count twice; give one"

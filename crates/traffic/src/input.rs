@@ -41,8 +41,7 @@ impl Input {
     /// Whether one is a copy of the other, perhaps taken before it was whole.
     pub fn is_like(&self, other: &Self) -> bool {
         let shorter = self.head.len().min(other.head.len());
-        // A file's header alone is shorter than this.
-        shorter > 24 && self.head[..shorter] == other.head[..shorter]
+        self.head[..shorter] == other.head[..shorter]
     }
 }
 

@@ -1,4 +1,4 @@
-//! `pqdns-traffic COMMAND` reads a JSON job on stdin, fills a traffic folder and prints its summary.
+//! `pqdns-traffic COMMAND` reads a JSON job on stdin, and fills or checks a traffic folder.
 
 use std::fs::File;
 use std::io::{self, Write};

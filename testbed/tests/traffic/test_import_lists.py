@@ -133,12 +133,14 @@ def test_queries_are_drawn_by_the_rank_column(imported):
         ("a.com 192.0.2.1\nb.org 192.0.2.2\n", {}, "which addresses are the clients'"),
         ("name,count\na.com,5\nb.org,n/a\n", {}, "line 3: it has no whole number as its count"),
         ("time,name\n46083.384722,a.com\n", {}, "no times in a known form"),
+        ("milk\neggs\nflour\n", {}, "mostly not names but single words"),
+        ("hostname,ip,lookup\npc.lan,192.0.2.1,a.com\n", {}, "several columns hold names"),
         ("name,count\na.com,2000000000\n", {}, "--queries N draws fewer"),
         ("a.com\n" * 200 + "<p>\n" * 201, {}, "is mostly not; .* first on line 201"),
         (PLAIN, {"exponent": 2}, "needs --queries"),
         (PLAIN, {"rate": float("nan")}, "--rate must be"),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_what_is_not_a_list_is_refused(imported, content, options, why):
     with pytest.raises(BadInput, match=why):

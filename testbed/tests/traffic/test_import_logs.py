@@ -189,10 +189,15 @@ def test_each_form_gives_the_six_and_counts_every_other_line(imported, form):
     [
         ("timestamp,type,domain,client", "<epoch>,<pihole>,<name>,<ip>"),
         ("Date;Time;Hostname;Query;Type;Client", "<t:%d.%m.%Y;%T>;pc.lan;<name>;<type>;<ip>"),
+        ("datetime(timestamp),type,domain,client", "<t:%F %T>,<pihole>,<name>,<ip>"),
+        (
+            "frame.time_epoch,ip.src,dns.qry.name,dns.qry.type,dns.a",
+            "<epoch>.1,<ip>,<name>,<code>,\n<epoch>.2,192.0.2.53,<name>,<code>,192.0.2.9",
+        ),
         ("seen,ip,name,kind", "<epoch>000,<ip>,<name>,<type>"),
         ("\n".join(["Feb  1 00:00:00 ns cron[1]: a.com"] * 300), DNSMASQ),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_what_comes_before_the_queries(imported, header, template):
     assert_is_the_six(imported(log(template, header + "\n")))

@@ -1,4 +1,4 @@
-//! Captures: pcap, pcapng and dnstap, link layers, tunnels, IP fragments, TCP streams and the messages in them.
+//! Captures and dnstap: link layers, tunnels, IP fragments, TCP streams and the messages in them.
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;

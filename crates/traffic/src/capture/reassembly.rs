@@ -21,7 +21,7 @@ pub struct Path {
     pub source: SocketAddr,
     pub destination: SocketAddr,
     pub is_tcp: bool,
-    /// Of a datagram over IPv4, and otherwise 0. It tells a datagram sent twice from one seen twice.
+    /// For UDP over IPv4, else 0. It tells a datagram sent twice from one seen twice.
     pub ip_id: u16,
 }
 

@@ -148,6 +148,17 @@ pub static TSHARK: Table = Table {
         (Field::IsResponse, &["dnsflagsresponse"]),
         (Field::IsRecursive, &["dnsflagsrecdesired"]),
         (Field::Rcode, &["dnsflagsrcode"]),
+        (
+            Field::Answer,
+            &[
+                "dnsa",
+                "dnsaaaa",
+                "dnscname",
+                "dnsresponseto",
+                "dnstime",
+                "dnsflagsrcode",
+            ],
+        ),
         (Field::Flags, &["dnsflags"]),
     ],
     adjust: tshark,
@@ -199,6 +210,9 @@ pub static PIHOLE: Table = Table {
     ],
     adjust: pihole,
 };
+
+/// In a log these may as well head the client's name.
+pub const HOST_HEADINGS: [&str; 3] = ["hostname", "host", "name"];
 
 /// What `zeek-cut` and `SELECT * FROM queries` give, with no header.
 pub const ZEEK_COLUMNS: [&str; 19] = [
@@ -330,6 +344,9 @@ fn tshark(row: &mut Row) -> Result<(), Unused> {
         if let Some((_, inner)) = row[port].rsplit_once(',') {
             row[port] = inner.to_owned().into();
         }
+    }
+    if row[Field::IsResponse].is_empty() && !row[Field::Answer].is_empty() {
+        row[Field::IsResponse] = "1".into();
     }
     if let Some(flags) = cells::number(&row[Field::Flags]) {
         row[Field::IsResponse] = (flags >> 15).to_string().into();

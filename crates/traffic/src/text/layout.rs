@@ -250,6 +250,15 @@ fn headed(header: &[String], sample: &Sample) -> Result<(&'static Table, Columns
         .or_else(|| unused(&|column| sample.is_time(column)));
     let is_address = |column| sample.mostly(column, |cell| cells::address(cell).is_some());
     let client = columns.find(Field::Client).or_else(|| unused(&is_address));
+    let has_other_names = unused(&|column| sample.mostly(column, cells::is_dotted_name)).is_some();
+    if time.or(client).is_some()
+        && has_other_names
+        && headings::HOST_HEADINGS.contains(&header[name].as_str())
+    {
+        return Err(Some(
+            "several columns hold names; head those that were asked for `qname`".into(),
+        ));
+    }
     if let Some((time, client)) = time.zip(client) {
         if !columns.holds(client)
             && unused(&|column| column != client && is_address(column)).is_some()
@@ -278,13 +287,13 @@ fn headed(header: &[String], sample: &Sample) -> Result<(&'static Table, Columns
         let is_its_header = header.len() > 2
             && header
                 .iter()
-                .all(|cell| PIHOLE_COLUMNS.contains(&cell.as_str()));
+                .all(|cell| PIHOLE_COLUMNS.contains(&cell.as_str()) || cell.contains("timestamp"));
         if headings::are_piholes(&types) || (is_its_header && headings::may_be_piholes(&types)) {
             table = &PIHOLE;
         } else if headings::may_be_piholes(&types) {
             return Err(Some(
                 "its type numbers may be Pi-hole's or the protocol's; head the protocol's `qtype`, \
-                 and export Pi-hole's with its column `timestamp` or `client`"
+                 and export Pi-hole's with SELECT *"
                     .into(),
             ));
         }

@@ -9,6 +9,7 @@ mod lines;
 mod logs;
 mod reader;
 mod row;
+mod syntax;
 
 use std::io::{Cursor, Read};
 
@@ -16,8 +17,9 @@ pub use self::cells::qtype;
 pub use self::clock::Clock;
 use self::layout::{Layout, Unfit};
 use self::lines::{Line, Lines};
-use self::logs::{LOGS, Log, Message};
+use self::logs::LOGS;
 use self::reader::{Grammar, Reader};
+use self::syntax::{Log, Message};
 use crate::error::{Error, Result};
 use crate::intake::Intake;
 use crate::summary::{Ignore, Skip, Unused};

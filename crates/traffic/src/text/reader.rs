@@ -5,15 +5,15 @@ use std::net::IpAddr;
 use super::clock::{Clock, Stamp};
 use super::layout::Layout;
 use super::lines::Line;
-use super::logs::{Log, Message};
 use super::row::{Entry, Field};
+use super::syntax::{Log, Message};
 use super::{MALFORMED, log_of};
 use crate::capture::flows::{Flow, Flows};
 use crate::error::{Error, Result};
 use crate::intake::{Intake, Sighting, Times};
-use crate::name;
 use crate::summary::{Ignore, Unused};
 use crate::traffic::Question;
+use crate::{name, suffix};
 
 const REPLY_MICROS: u64 = 10_000_000;
 
@@ -89,7 +89,7 @@ pub struct Reader<'a, 'job> {
     intake: &'a mut Intake<'job>,
     good: u64,
     malformed: Noted,
-    /// Single words, with nothing to show that they are meant as names.
+    /// Single words that are no TLD, with nothing to show that they are meant as names.
     doubtful: Noted,
     untyped: u64,
     /// The sum of the counts so far.
@@ -206,7 +206,10 @@ impl<'a, 'job> Reader<'a, 'job> {
         }
         if !entry.has_type {
             self.untyped += 1;
-            if name::labels(&question.name).count() == 1 && self.grammar.is_list() {
+            if name::labels(&question.name).count() == 1
+                && !suffix::is_listed(&question.name)
+                && self.grammar.is_list()
+            {
                 self.doubtful.add(line);
             }
         }
@@ -276,6 +279,15 @@ impl<'a, 'job> Reader<'a, 'job> {
             let bad = self.malformed.warning(BAD, true).unwrap_or_default();
             return Err(Error::input(format!(
                 "it starts as {format}, but is mostly not; {bad}"
+            )));
+        }
+        if 2 * self.doubtful.count > self.good {
+            let words = self
+                .doubtful
+                .warning("single words", true)
+                .unwrap_or_default();
+            return Err(Error::input(format!(
+                "it fits no known format: it has mostly not names but {words}"
             )));
         }
         let may_quote = !self.intake.job.anonymize;

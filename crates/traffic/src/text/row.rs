@@ -33,6 +33,8 @@ pub enum Field {
     IsResponse,
     IsRecursive,
     Rcode,
+    /// Anything that only a response has.
+    Answer,
     /// In a form of the format's own.
     Flags,
     Rank,
