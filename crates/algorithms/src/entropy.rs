@@ -9,8 +9,10 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 use crate::Seed;
 
+type Stream = Box<dyn FnMut(&mut [u8])>;
+
 thread_local! {
-    static STREAM: RefCell<Option<ChaCha20Rng>> = const { RefCell::new(None) };
+    static STREAM: RefCell<Option<Stream>> = const { RefCell::new(None) };
 }
 
 /// Must precede any use of liboqs, which keeps its source in an unguarded global.
@@ -25,13 +27,18 @@ pub fn install() {
 
 /// Runs `work` with this thread's randomness drawn from `seed`.
 pub fn seeded<T>(seed: &Seed, work: impl FnOnce() -> T) -> T {
+    let mut stream = ChaCha20Rng::from_seed(*seed);
+    drawing(move |buffer| stream.fill_bytes(buffer), work)
+}
+
+pub fn drawing<T>(stream: impl FnMut(&mut [u8]) + 'static, work: impl FnOnce() -> T) -> T {
     struct Reset;
     impl Drop for Reset {
         fn drop(&mut self) {
             STREAM.set(None);
         }
     }
-    STREAM.set(Some(ChaCha20Rng::from_seed(*seed)));
+    STREAM.set(Some(Box::new(stream)));
     let _reset = Reset;
     work()
 }
@@ -61,7 +68,7 @@ unsafe extern "C" fn fill(buffer: *mut u8, length: usize) {
         std::slice::from_raw_parts_mut(buffer, length)
     };
     STREAM.with_borrow_mut(|stream| match stream {
-        Some(stream) => stream.fill_bytes(buffer),
+        Some(stream) => stream(buffer),
         None => getrandom::fill(buffer).expect("the system supplies randomness"),
     });
 }

@@ -4,6 +4,8 @@ mod classical;
 mod clock;
 mod entropy;
 mod keys;
+#[cfg(test)]
+mod known_answers;
 mod liboqs;
 mod model;
 mod numbers;

@@ -30,20 +30,24 @@ impl Liboqs {
         // SAFETY: the pointer lives until `drop`.
         unsafe { self.0.as_ref() }
     }
-}
 
-impl Scheme for Liboqs {
-    fn generate(&self, seed: &Seed) -> Result<KeyPair, Error> {
+    /// From whatever randomness this thread has.
+    pub fn key_pair(&self) -> Result<KeyPair, Error> {
         let mut public = vec![0; self.raw().length_public_key];
         let mut secret = vec![0; self.raw().length_secret_key];
         // SAFETY: both buffers have the scheme's sizes.
-        let status = entropy::seeded(seed, || unsafe {
-            oqs::OQS_SIG_keypair(self.raw(), public.as_mut_ptr(), secret.as_mut_ptr())
-        });
+        let status =
+            unsafe { oqs::OQS_SIG_keypair(self.raw(), public.as_mut_ptr(), secret.as_mut_ptr()) };
         if status != OQS_SUCCESS {
             return Err(Error::Library("liboqs's key generation".into()));
         }
         Ok(KeyPair { public, secret })
+    }
+}
+
+impl Scheme for Liboqs {
+    fn generate(&self, seed: &Seed) -> Result<KeyPair, Error> {
+        entropy::seeded(seed, || self.key_pair())
     }
 
     fn sign(&self, secret: &[u8], message: &[u8]) -> Result<Vec<u8>, Error> {

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from pqdns.algorithms import NUMBERS
 from pqdns.errors import quoted, unknown
 from pqdns.scenario import keys
 from pqdns.scenario.base import fold
@@ -121,7 +122,9 @@ def key_choice(path: KeyPath, value: Any, at: KeyPath) -> Choice:
     parts = {keys.dotted(inner): _canonical(inner, v, at) for inner, v in sets.items()}
     canonical = parts.get(keys.dotted(path), parts)
     identity = canonical if isinstance(canonical, str) else json.dumps(canonical, sort_keys=True)
-    return Choice(value, identity, sets)
+    # Tables, notes and labels know an algorithm by our name, not by liboqs's.
+    is_respelt = identity in NUMBERS and fold(value) != identity
+    return Choice(identity if is_respelt else value, identity, sets)
 
 
 def _canonical(path: KeyPath, value: Any, at: KeyPath) -> Any:

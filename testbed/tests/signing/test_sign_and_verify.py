@@ -9,9 +9,16 @@ import dns.name
 import dns.rdatatype
 import dns.zone
 import pytest
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric import mldsa
 
 from faulting import until
-from harness import CHECKOUT, COMMAND, pqdns, scenario_file, shared, zone_file
+from harness import CHECKOUT, COMMAND, cells_of, pqdns, scenario_file, shared, zone_file
+from pqdns.algorithms import ALGORITHMS
+from pqdns.cli import zone_arguments
+from pqdns.errors import BadInput
+from pqdns.studies.choice import Choice
+from pqdns.zones import signer
 from pqdns.zones.cache import digest
 
 ZONE = CHECKOUT / "scenarios/zones/shop.zone"
@@ -78,6 +85,70 @@ def test_dnspython_accepts_ml_dsa_44(tmp_path):
         dns.dnssec.validate_rrsig(rrset, rrsig, keys, now=time.time())
     with pytest.raises(dns.dnssec.ValidationFailure):
         dns.dnssec.validate_rrsig(zone.find_rrset(origin, "SOA"), signatures[-1][1], keys)
+
+
+@pytest.mark.parametrize("level", ["65", "87"])
+def test_cryptography_accepts_the_larger_ml_dsa(tmp_path, level):
+    file = signed(tmp_path, "--algorithm", f"ml-dsa-{level}", "--keys", "combined")
+    zone = dns.zone.from_file(str(file), "shop.example", relativize=False)
+    [key], soa = zone.find_rdataset(zone.origin, "DNSKEY"), zone.find_rrset(zone.origin, "SOA")
+    [rrsig] = zone.find_rdataset(zone.origin, "RRSIG", "SOA")
+    public = getattr(mldsa, f"MLDSA{level}PublicKey").from_public_bytes(key.key)
+    data = dns.dnssec._make_rrsig_signature_data(soa, rrsig)
+    public.verify(rrsig.signature, data)
+    with pytest.raises(InvalidSignature):
+        public.verify(rrsig.signature, data + b"\0")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "theirs"),
+    [
+        ("rsa-1024", ["RSASHA256", "-b", "1024"]),
+        ("rsa-2048", ["RSASHA256", "-b", "2048"]),
+        ("ecdsa-p256", ["ECDSAP256SHA256"]),
+        ("ecdsa-p384", ["ECDSAP384SHA384"]),
+        ("ed25519", ["ED25519"]),
+        ("ed448", ["ED448"]),
+    ],
+)
+def test_what_bind_signs_verifies(tmp_path, algorithm, theirs):
+    zone_file(tmp_path, "a.example.", "@ NS ns", "ns A 192.0.2.1")
+    for command in (
+        ["dnssec-keygen", "-f", "KSK", "-a", *theirs, "a.example"],
+        ["dnssec-signzone", "-S", "-z", "-o", "a.example", "-f", "signed", "zone"],
+    ):
+        subprocess.run(command, cwd=tmp_path, check=True)
+    file = tmp_path / "signed"
+    assert signer.call("verify", {"file": str(file)})["algorithms"] == {algorithm: 6}
+    file.write_text(file.read_text().replace("192.0.2.1", "192.0.2.2"))
+    assert signer.call("verify", {"file": str(file)})["failed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("spelling", "name"),
+    [
+        ("sphincssha2128fsimple", "sphincs-sha2-128f"),
+        ("SPHINCS+-SHA2-256s-simple", "sphincs-sha2-256s"),
+        ("OQS_SIG_alg_ml_dsa_65", "ml-dsa-65"),
+        ("mldsa44", "ml-dsa-44"),
+        ("falcon512", "falcon-512"),
+        ("falconpadded1024", "falcon-1024"),
+        ("Falcon-padded-512", "falcon-512"),
+        ("Dilithium3", "dilithium3"),
+        ("mayo2", "mayo-2"),
+    ],
+)
+def test_liboqss_and_oqs_providers_spellings_name_the_same_algorithm(spelling, name):
+    assert zone_arguments.number_overrides([f"{spelling}=17"], ALGORITHMS) == {name: 17}
+    assert Choice(algorithm=[spelling]).chosen() == [ALGORITHMS[name]]
+    [cell] = cells_of(matrix={"algorithm": [spelling]}, algorithmNumbers={spelling: 17})
+    assert (cell.settings.algorithm, cell.settings.numbers()[name]) == (name, 17)
+
+
+@pytest.mark.parametrize("name", ["sphincssha2192fsimple", "p256_mldsa44", "mldsa45"])
+def test_another_parameter_set_is_not_suggested(name):
+    with pytest.raises(BadInput, match=f"'{name}'; valid choices"):
+        zone_arguments.algorithm(name)
 
 
 def test_a_double_signed_zone_verifies_and_a_changed_one_does_not(tmp_path):

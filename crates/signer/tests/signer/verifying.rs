@@ -1,51 +1,9 @@
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::{APEX, EXPIRATION, INCEPTION, Lab};
 
 fn first_reason(report: &Value) -> &str {
     report["failures"][0]["reason"].as_str().unwrap()
-}
-
-#[test]
-fn signatures_made_by_others_verify() {
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
-    if !data.exists() {
-        return eprintln!("skipped: {} is absent", data.display());
-    }
-    let verify = |file: &str, at: u32| {
-        let file = data.join(file).with_extension("zone");
-        let job = json!({"file": file, "at": at, "numbers": {"falcon-512": 17}});
-        Lab::new("").run("verify", job)
-    };
-    for (file, at, algorithm, count) in [
-        ("vectors/mldsa44-draft", 1_438_387_200, "ml-dsa-44", 1),
-        (
-            "vectors/falcon512-oqsbind-root",
-            1_759_276_800,
-            "falcon-512",
-            2,
-        ),
-        (
-            "vectors/falcon512-oqsbind-example",
-            1_763_596_800,
-            "falcon-512",
-            2,
-        ),
-        ("vectors/rfc6605-p256", 1_282_262_400, "ecdsa-p256", 1),
-        ("vectors/rfc6605-p384", 1_282_262_400, "ecdsa-p384", 1),
-        ("vectors/rfc8080-ed25519-1", 1_438_387_200, "ed25519", 1),
-        ("vectors/rfc8080-ed448-1", 1_438_387_200, "ed448", 1),
-        ("zones/root", 1_767_657_600, "rsa-2048", 2789),
-    ] {
-        let report = verify(file, at);
-        assert_eq!(report["algorithms"], json!({algorithm: count}), "{file}");
-        assert_eq!(report["failed"], 0, "{file}");
-    }
-    let hybrid = verify("vectors/p256-falcon512-hybrid-alg18", 1_760_918_400);
-    assert_eq!(hybrid["verified"], 0);
-    assert!(first_reason(&hybrid).contains("966 bytes, but a key of ml-dsa-44 has 1312"));
 }
 
 #[test]

@@ -1,0 +1,109 @@
+//! Holds each post-quantum row to answers that were worked out elsewhere.
+
+use std::fmt::Write;
+
+use openssl::symm::{Cipher, encrypt};
+use sha2::{Digest, Sha256};
+
+use crate::liboqs::Liboqs;
+use crate::{Algorithm, PrivateKey, Provider, PublicKey, Scheme, entropy};
+
+/// The SHA-256 of the first entry in each scheme's known-answer file in NIST's format, as
+/// published with liboqs 0.13.
+#[rustfmt::skip]
+const DIGESTS: [(&str, &str); 16] = [
+    ("ml-dsa-44", "9a196e7fb32fbc93757dc2d8dc1924460eab66303c0c08aeb8b798fb8d8f8cf3"),
+    ("ml-dsa-65", "7cb96242eac9907a55b5c84c202f0ebd552419c50b2e986dc2e28f07ecebf072"),
+    ("ml-dsa-87", "4537905d2aabcf302fab2f242baed293459ecda7c230e6a67063b02c7e2840ed"),
+    ("falcon-512", "91842d41138e7cfaf6e2e8f12a03c3b3411302255121e4d07d02f91a003c0395"),
+    ("falcon-1024", "ddcc5683293388249e6fe85e992ea19d0986d34e060a44f82bc3db524a8c8390"),
+    ("dilithium2", "26ae9c1224171e957dbe38672942d31edb7dffbe700825e0cb52128cdb45280a"),
+    ("dilithium3", "eea584803c3d6991a4acbf9f117147bbdd246faf822cfb1a17effe20b2052ba9"),
+    ("dilithium5", "3f6e58603a38be57cf08d79b01fcfd0ccc1129a09e14a6122c6fe22c906ddc3b"),
+    ("sphincs-sha2-128s", "08c2e0f08bd96f50d065ca0ced04874c709d192864bfeaccb6daa4bfa9c58a28"),
+    ("sphincs-sha2-128f", "cd1e13db3a56c0a6b3486a7b12bcddfda50cf5d1e4d14d3113e6456e969b8114"),
+    ("sphincs-sha2-256s", "05d15a74253962d35912bab3a9ee3230c2e721c798f4e757ecffa529071b0748"),
+    ("sphincs-sha2-256f", "bd88b49453162a9b527e14228f037615d0fcbd13d24b48ece41ae1370ed13480"),
+    ("mayo-1", "178adb997203ae0512b1bd6fa4a5cfae25805d88aeb0ce5226981423153418ee"),
+    ("mayo-2", "777df9b41af1a58536ef76d483775b5c8389ff991e70652fa3af803770a5fce3"),
+    ("mayo-3", "af940f5cd678bde08f452d3ee7e831ec1a2269715579c604ae699069b6fd9c15"),
+    ("mayo-5", "9a2ede41913131ab479c2581a1a8e86b97222d800aeb16bf67f6163481f2d587"),
+];
+
+/// CTR_DRBG with AES-256 (NIST SP 800-90A), from which those files draw. It holds key and counter.
+struct Drbg([u8; 48]);
+
+impl Drbg {
+    fn new(seed: [u8; 48]) -> Self {
+        let mut drbg = Self([0; 48]);
+        drbg.fill(&mut []);
+        drbg.0.iter_mut().zip(seed).for_each(|(a, b)| *a ^= b);
+        drbg
+    }
+
+    fn fill(&mut self, out: &mut [u8]) {
+        let (key, counter) = self.0.split_at(32);
+        let used = 16 + out.len().next_multiple_of(16);
+        let zeros = vec![0; used + 48];
+        let stream = encrypt(Cipher::aes_256_ctr(), key, Some(counter), &zeros).unwrap();
+        out.copy_from_slice(&stream[16..16 + out.len()]);
+        self.0.copy_from_slice(&stream[used..]);
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        write!(text, "{byte:02X}").unwrap();
+        text
+    })
+}
+
+#[test]
+fn each_liboqs_row_gives_its_scheme_s_known_answer() {
+    let (mut seed, mut message) = ([0; 48], [0; 33]);
+    let mut requests = Drbg::new(std::array::from_fn(|index| index as u8));
+    requests.fill(&mut seed);
+    requests.fill(&mut message);
+    for row in (Algorithm::all().iter()).filter(|row| row.provider == Provider::Liboqs) {
+        let name = &row.name;
+        let (scheme, mut drbg) = (Liboqs::new(row).unwrap(), Drbg::new(seed));
+        let (keys, signature) = entropy::drawing(
+            move |out| drbg.fill(out),
+            || {
+                let keys = scheme.key_pair().unwrap();
+                let signature = scheme.sign(&keys.secret, &message).unwrap();
+                (keys, signature)
+            },
+        );
+        let signed = [&signature[..], &message].concat();
+        let [seed, msg, pk, sk, sm] =
+            [&seed[..], &message, &keys.public, &keys.secret, &signed].map(hex);
+        let entry = format!(
+            "count = 0\nseed = {seed}\nmlen = 33\nmsg = {msg}\npk = {pk}\nsk = {sk}\nsmlen = {}\nsm = {sm}\n",
+            signed.len()
+        );
+        let found = hex(&Sha256::digest(entry)).to_lowercase();
+        assert!(DIGESTS.contains(&(name, &found)), "{name}: {found}");
+        let public = PublicKey::new(row, &keys.public).unwrap();
+        assert!(public.verify(&message, &signature), "{name}");
+    }
+}
+
+/// Round 3's vectors were not to be had. This signature is sqisign-rs 0.6.1's own, so it shows
+/// only that a later version still derives the same key and reads the same format.
+#[test]
+fn sqisign_still_verifies_an_earlier_signature() {
+    const SIGNATURE: &str = "\
+        838AA533319738509E9D2DF715B1574EB340767AC910983A170B3BCAA09CC8D686967E4F32F0BF6D\
+        1C5A65CAFDA3B7A43E002BF36791CCF18691C4825EA0E41DF6D48D76A8699C64589ADB7AA0F2B02A\
+        4A2A5B102DC1F205430854B30F5E10BD330BDA47723901F613BF059B04653C6A9367DBFFE319C591\
+        62AE53AD5CA55E324589FC132F8EA4B67A819C4CDF74165B66D1981F588F0D73FE66665C10C4A2A5\
+        C73DAE0384EF69C9BAA8DEE9A11B48687505AD934B1401918F0283CDF0BD1767252C97B2EC870B07";
+    let row = Algorithm::named("sqisign-1").unwrap();
+    let key = PrivateKey::derive(row, &[1; 32]).unwrap();
+    let byte = |at| u8::from_str_radix(&SIGNATURE[at..at + 2], 16).unwrap();
+    let signature = Vec::from_iter((0..SIGNATURE.len()).step_by(2).map(byte));
+    let public = PublicKey::new(row, key.public_key()).unwrap();
+    assert!(public.verify(b"message", &signature));
+    assert!(!public.verify(b"massage", &signature));
+}
