@@ -136,7 +136,7 @@ fn hash(name: &Name, salt: &[u8], iterations: u16) -> [u8; 20] {
 }
 
 /// RFC 4034, 4.1.2.
-fn type_bitmap(mut types: Vec<Type>) -> Vec<u8> {
+pub fn type_bitmap(mut types: Vec<Type>) -> Vec<u8> {
     types.sort_unstable();
     let mut bitmap = Vec::new();
     for window in types.chunk_by(|a, b| a.0 >> 8 == b.0 >> 8) {

@@ -1,5 +1,6 @@
 /* Hides the layout of Knot's structures, which changes between releases, from knot.rs. */
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -8,81 +9,21 @@
 #include <libknot/rrset-dump.h>
 #include <libzscanner/scanner.h>
 
-enum step_kind { STEP_END, STEP_RECORD, STEP_INCLUDE, STEP_UNKNOWN_TYPE, STEP_UNCLOSED, STEP_ERROR };
-
-struct step {
-	const uint8_t *owner;
-	const uint8_t *rdata;
-	const char *text;   /* The error message or the included file's name. */
-	const char *origin; /* The included file's origin. */
-	size_t owner_length;
-	size_t rdata_length;
-	size_t offset;
-	uint64_t line;
-	uint32_t ttl;
-	uint32_t default_ttl;
-	uint16_t type;
-};
-
-void pqdns_scanner_free(zs_scanner_t *scanner)
+bool pqdns_reads_as(const char *line, size_t length, const uint8_t *data, size_t data_length)
 {
+	zs_scanner_t *scanner = malloc(sizeof(*scanner));
+	if (scanner == NULL || zs_init(scanner, ".", KNOT_CLASS_IN, 0) != 0) {
+		free(scanner);
+		return false;
+	}
+	bool same = zs_set_input_string(scanner, line, length) == 0 &&
+	            zs_parse_record(scanner) == 0 && scanner->state == ZS_STATE_DATA &&
+	            scanner->r_data_length == data_length &&
+	            memcmp(scanner->r_data, data, data_length) == 0 &&
+	            zs_parse_record(scanner) == 0 && scanner->state == ZS_STATE_EOF;
 	zs_deinit(scanner);
 	free(scanner);
-}
-
-zs_scanner_t *pqdns_scanner_new(const char *text, size_t length, const char *origin,
-                                const char *folder, uint32_t ttl)
-{
-	zs_scanner_t *scanner = calloc(1, sizeof(*scanner));
-	if (scanner == NULL) {
-		return NULL;
-	}
-	if (zs_init(scanner, origin, KNOT_CLASS_IN, ttl) == 0 &&
-	    zs_set_input_string(scanner, text, length) == 0) {
-		free(scanner->path);
-		scanner->path = strdup(folder);
-		if (scanner->path != NULL) {
-			return scanner;
-		}
-	}
-	pqdns_scanner_free(scanner);
-	return NULL;
-}
-
-int pqdns_scanner_next(zs_scanner_t *scanner, const char *text, struct step *step)
-{
-	int status = zs_parse_record(scanner);
-	*step = (struct step){
-		.owner = scanner->r_owner,
-		.rdata = scanner->r_data,
-		.text = scanner->include_filename,
-		.origin = (const char *)scanner->buffer,
-		.owner_length = scanner->r_owner_length,
-		.rdata_length = scanner->r_data_length,
-		.offset = (uintptr_t)scanner->input.current - (uintptr_t)text,
-		.line = scanner->line_counter,
-		.ttl = scanner->r_ttl,
-		.default_ttl = scanner->default_ttl,
-		.type = scanner->r_type,
-	};
-	if (status != 0 || scanner->state == ZS_STATE_ERROR) {
-		step->text = zs_strerror(scanner->error.code);
-		switch (scanner->error.code) {
-		case ZS_UNSUPPORTED_TYPE:   return STEP_UNKNOWN_TYPE;
-		case ZS_UNCLOSED_MULTILINE: return STEP_UNCLOSED;
-		default:                    return STEP_ERROR;
-		}
-	}
-	switch (scanner->state) {
-	case ZS_STATE_DATA:
-		return STEP_RECORD;
-	case ZS_STATE_INCLUDE:
-		/* The scanner leaves the directive on its unchecked stack, which 16 would overrun. */
-		scanner->top = 0;
-		return STEP_INCLUDE;
-	default:
-		return STEP_END;
-	}
+	return same;
 }
 
 /* Returns the length of the text, or a negative number for malformed data. */

@@ -2,7 +2,6 @@
 
 pub mod commands;
 mod denial;
-pub mod encoding;
 pub mod error;
 mod keys;
 mod knot;
@@ -15,6 +14,7 @@ mod reader;
 mod record;
 mod rrsig;
 mod signing;
+mod types;
 mod usage;
 mod writer;
 mod zone;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::knot::{self, MAX_NAME_BYTES};
 
-const MAX_LABEL_BYTES: usize = 63;
+pub const MAX_LABEL_BYTES: usize = 63;
 
 /// An absolute name in lower-case wire format.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]

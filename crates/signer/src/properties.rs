@@ -6,16 +6,28 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use crate::denial::Denial;
+use crate::error::Result;
 use crate::name::Name;
-use crate::reader::read_text;
+use crate::reader;
 use crate::record::{self, Record, Type};
 use crate::rrsig::Rrsig;
+use crate::types;
 use crate::zone::{Warnings, Zone};
 
 const AWKWARD: &str = include_str!("../tests/zones/awkward.zone");
+#[rustfmt::skip]
+const WORDS: &[&str] = &[
+    "0", "0", "1", "1", "2", "3", "00", "128", "65535", "4294967296", "-", ".", "@", "N", "E", "1.5m",
+    "AQID", "\"\"", "\"a b\"", "a\\", "\\#", "::1", "192.0.2.1", "1:192.0.2.0/24", "0x01", "+1", "$",
+    "${-9,3,n}", "alpn=h2", "key3=", "99991231235960", "\u{e9}", "(", ")",
+];
 
 fn origin() -> Name {
     "example".parse().unwrap()
+}
+
+fn read_text(key: &str, text: &str) -> Result<Vec<Record>> {
+    reader::read_text(key, text, &origin(), None, &mut Warnings::default())
 }
 
 fn labels() -> impl Strategy<Value = Vec<Vec<u8>>> {
@@ -34,7 +46,7 @@ fn assert_round_trip(owner: &Name, rtype: Type, rdata: &[u8]) {
     let mut line = Vec::new();
     record::write_line(&mut line, &owner.to_string(), 5, rtype, rdata);
     let line = String::from_utf8(line).unwrap();
-    let read = read_text("line", &line, &origin(), None).expect(&line);
+    let read = read_text("line", &line).expect(&line);
     let read = Vec::from_iter(read.iter().map(|r| (&r.owner, r.rtype, &*r.rdata)));
     assert_eq!(read, [(owner, rtype, rdata)], "{line}");
 }
@@ -71,9 +83,9 @@ proptest! {
         rdata in vec(prop_oneof![0..4_u8, any::<u8>()], 0..40),
     ) {
         let hex = data_encoding::HEXUPPER.encode(&rdata);
-        for rtype in (1..=65).chain(99..=109).chain(255..=258) {
+        for rtype in (1..=68).chain(99..=109).chain(255..=262) {
             let line = format!("a TYPE{rtype} \\# {} {hex}", rdata.len());
-            match read_text("line", &line, &origin(), None) {
+            match read_text("line", &line) {
                 Ok(records) => assert_round_trips(&records),
                 Err(error) => assert!(error.to_string().starts_with("line:1: ")),
             }
@@ -89,13 +101,27 @@ proptest! {
             let at = at.index(text.len() - removed);
             text.splice(at..at + removed, inserted.chars());
         }
-        let zone = read_text("text", &String::from_iter(text), &origin(), None).and_then(|records| {
+        let zone = read_text("text", &String::from_iter(text)).and_then(|records| {
             assert_round_trips(&records);
             Zone::new("text", &origin(), records, &[], &mut Warnings::default())
         });
         match zone {
             Ok(mut zone) => Denial::Nsec3.add_chain(&mut zone, &Default::default()).unwrap(),
             Err(error) => assert!(error.to_string().starts_with("text:"), "{error}"),
+        }
+    }
+
+    #[test]
+    fn any_words_for_any_type_are_refused_or_written_back_exactly(
+        words in vec(select(WORDS), 0..8),
+        directive in select(&["", "$GENERATE 9-10 "][..]),
+    ) {
+        for row in types::TYPES {
+            let line = format!("{directive}a 5 {} {}", row.name, words.join(" "));
+            match read_text("line", &line) {
+                Ok(records) => assert_round_trips(&records),
+                Err(error) => assert!(error.to_string().starts_with("line:1: ")),
+            }
         }
     }
 

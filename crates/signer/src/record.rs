@@ -1,16 +1,16 @@
-//! Record types, and record data in canonical and presentation form.
+//! Record types, and record data in presentation form.
 
 use std::fmt::{self, Display};
 use std::io::Write;
-use std::path::Path;
 use std::sync::LazyLock;
 
 use data_encoding::HEXUPPER;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::Place;
-use crate::knot::{self, Scanner, Step};
-use crate::name::{self, Name};
+use crate::knot;
+use crate::name::Name;
+use crate::types;
 
 pub const CLASS_IN: u16 = 1;
 /// RFC 2181, 8.
@@ -27,6 +27,8 @@ impl Type {
     pub const CNAME: Self = Self(5);
     pub const SOA: Self = Self(6);
     pub const MINFO: Self = Self(14);
+    pub const SIG: Self = Self(24);
+    pub const KEY: Self = Self(25);
     pub const AAAA: Self = Self(28);
     pub const DNAME: Self = Self(39);
     pub const DS: Self = Self(43);
@@ -60,7 +62,7 @@ impl Type {
     }
 
     /// The types that Knot can write by name; the rest take the generic form of RFC 3597.
-    pub fn named() -> impl Iterator<Item = Type> {
+    fn named() -> impl Iterator<Item = Type> {
         (1..=LAST_NAMED).map(Self).filter(|rtype| {
             let name = rtype.to_string().into_bytes();
             rtype.is_data() && !name.starts_with(b"TYPE") && readable_word(&name) == name
@@ -106,10 +108,10 @@ impl TryFrom<String> for Type {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let rtype = knot::type_from_text(&text).map(Self);
+        let rtype = types::number(text.as_bytes()).map(Self);
         rtype
             .filter(|rtype| rtype.is_data())
-            .ok_or_else(|| format!("unknown record type '{text}'; {}", type_choices()))
+            .ok_or_else(|| format!("unknown record type '{text}'; any can be written as TYPEn"))
     }
 }
 
@@ -119,12 +121,7 @@ impl Serialize for Type {
     }
 }
 
-pub fn type_choices() -> String {
-    let names: Vec<String> = Type::named().map(|rtype| rtype.to_string()).collect();
-    format!("choose from {}, or TYPEn for any other", names.join(", "))
-}
-
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Record {
     pub owner: Name,
     pub rtype: Type,
@@ -134,51 +131,14 @@ pub struct Record {
     pub place: Place,
 }
 
-/// Lowers the names that RFC 4034, 6.2 lists, less NSEC's (RFC 6840, 5.1). None if one is cut.
-pub fn canonical_rdata(rtype: Type, rdata: &[u8]) -> Option<Box<[u8]>> {
-    let (mut offset, names) = match rtype.0 {
-        // NS, MD, MF, CNAME, MB, MG, MR, PTR, NXT, DNAME
-        2..=5 | 7..=9 | 12 | 30 | 39 => (0, 1),
-        // SOA, MINFO, RP
-        6 | 14 | 17 => (0, 2),
-        // MX, AFSDB, RT, KX
-        15 | 18 | 21 | 36 => (2, 1),
-        // SIG, RRSIG
-        24 | 46 => (18, 1),
-        // PX
-        26 => (2, 2),
-        // SRV
-        33 => (6, 1),
-        // NAPTR: after three strings
-        35 => {
-            let skip = |at: usize, _| Some(at + 1 + usize::from(*rdata.get(at)?));
-            ((0..3).try_fold(4, skip)?, 1)
+impl Record {
+    /// Whether signing the zone anew replaces it. Keys below the apex are ordinary data, such as
+    /// the CDS and CDNSKEY records of RFC 9615.
+    pub fn is_from_signing(&self, origin: &Name) -> bool {
+        match self.rtype {
+            Type::DNSKEY | Type::CDS | Type::CDNSKEY | Type::ZONEMD => self.owner == *origin,
+            rtype => rtype.is_from_signing(),
         }
-        // A6: after the address suffix, unless that is the whole address
-        38 => {
-            let prefix_bits = usize::from(*rdata.first()?);
-            let suffix_bytes = 128_usize.checked_sub(prefix_bits)?.div_ceil(8);
-            (1 + suffix_bytes, usize::from(prefix_bits > 0))
-        }
-        _ => (0, 0),
-    };
-    let mut rdata: Box<[u8]> = rdata.into();
-    for _ in 0..names {
-        let end = offset + name::wire_length(rdata.get(offset..)?)?;
-        rdata[offset..end].make_ascii_lowercase();
-        offset = end;
-    }
-    Some(rdata)
-}
-
-/// Whether the data is sound for its type, where Knot knows the type.
-///
-/// The scanner takes any bytes in `generic` form. It also takes some rare data that Knot cannot
-/// print, which would be written in generic form and then refused.
-pub fn is_well_formed(rtype: Type, rdata: &[u8], generic: bool) -> bool {
-    match rtype.is_bulk() {
-        true => !generic || write_checked(&mut Vec::new(), rtype, rdata),
-        false => !rtype.has_name() || write_named(&mut Vec::new(), rtype, rdata),
     }
 }
 
@@ -233,10 +193,7 @@ fn write_checked(out: &mut Vec<u8>, rtype: Type, rdata: &[u8]) -> bool {
         return false;
     }
     line.push(b'\n');
-    let same = Scanner::new(&line, ".", Path::new("."), 0).is_some_and(|mut scanner| {
-        matches!(scanner.step().0, Step::Record { rdata: read, .. } if read == rdata)
-            && matches!(scanner.step().0, Step::End)
-    });
+    let same = knot::reads_as(&line, rdata);
     if same {
         out.extend(&line[OWNER.len()..line.len() - 1]);
     }

@@ -72,16 +72,27 @@ impl Node {
 
     fn conflict(&self) -> Option<String> {
         let types = || self.rrsets.iter().map(|rrset| rrset.rtype);
-        let singletons = [Type::SOA, Type::CNAME, Type::DNAME];
+        let singletons = [Type::CNAME, Type::DNAME];
         if let Some(rtype) = singletons.iter().find(|&&t| self.rdatas(t).len() > 1) {
             return Some(format!("has more than one {rtype} record"));
         }
-        if self.get(Type::CNAME).is_some() {
-            let other = types().find(|&rtype| rtype != Type::CNAME)?;
-            return Some(format!("has both CNAME and {other}; a CNAME stands alone"));
-        }
-        (self.standing == Standing::Delegation && self.get(Type::DNAME).is_some())
-            .then(|| "has both DNAME and NS, which only the apex may".to_owned())
+        self.get(Type::CNAME)?;
+        let other = types().find(|&rtype| rtype != Type::CNAME)?;
+        Some(format!("has both CNAME and {other}; a CNAME stands alone"))
+    }
+
+    /// Drops what BIND loads beside other data but knotd refuses, and says what that was.
+    fn drop_unservable(&mut self) -> Option<&'static str> {
+        let (types, what): (&[Type], _) = match self.standing {
+            Standing::Delegation => (&[Type::DNAME], "DNAME beside the delegation"),
+            _ if self.get(Type::CNAME).is_some() => {
+                (&[Type::KEY, Type::SIG], "KEY or SIG beside the CNAME")
+            }
+            _ => return None,
+        };
+        let count = self.rrsets.len();
+        self.rrsets.retain(|rrset| !types.contains(&rrset.rtype));
+        (self.rrsets.len() < count).then_some(what)
     }
 }
 
@@ -109,7 +120,8 @@ impl Warnings {
     }
 }
 
-/// Gathers records into names in canonical order. An RRset takes its lowest TTL (RFC 2181, 5.2).
+/// Gathers records into names in canonical order. As in BIND and Knot, an RRset whose
+/// records lie apart takes the last one's TTL.
 pub fn group(mut records: Vec<Record>, warnings: &mut Warnings) -> Vec<Node> {
     // The sort is stable, so each name's records keep the order of the file.
     records.sort_by_cached_key(|record| record.owner.sort_key());
@@ -120,10 +132,10 @@ pub fn group(mut records: Vec<Record>, warnings: &mut Warnings) -> Vec<Node> {
         // A zone file starts with its SOA.
         records.sort_by_key(|record| (record.rtype != Type::SOA, record.rtype));
         for rrset in records.chunk_by_mut(|a, b| a.rtype == b.rtype) {
-            let (rtype, first) = (rrset[0].rtype, rrset[0].ttl);
-            let ttl = rrset.iter().map(|record| record.ttl).fold(first, u32::min);
-            if let Some(odd) = rrset.iter().find(|record| record.ttl != first) {
-                let cause = format!("the TTLs of {} {rtype} differ; all get {ttl}", node.owner);
+            let (rtype, ttl) = (rrset[0].rtype, rrset[rrset.len() - 1].ttl);
+            if let Some(odd) = rrset.iter().find(|record| record.ttl != ttl) {
+                let owner = &node.owner;
+                let cause = format!("the TTLs of {owner} {rtype} differ; all get the last, {ttl}");
                 warnings.add(&odd.place, cause);
             }
             let rdatas = rrset.iter_mut().map(|r| std::mem::take(&mut r.rdata));
@@ -149,15 +161,28 @@ impl Zone {
         deferred: &[(Name, Type)],
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        let mut soas = records.iter().filter(|record| record.rtype == Type::SOA);
-        if let Some(Record { owner, place, .. }) = soas.find(|soa| soa.owner != *origin) {
-            let cause = format!("the SOA is at {owner}, but the zone's origin is {origin}");
-            return Err(Error::at(place, cause));
-        }
+        let soas = || records.iter().filter(|record| record.rtype == Type::SOA);
+        let soa = match (soas().find(|soa| soa.owner == *origin), soas().next()) {
+            (None, Some(Record { owner, place, .. })) => {
+                let cause = format!("the SOA is at {owner}, but the zone's origin is {origin}");
+                return Err(Error::at(place, cause));
+            }
+            (first, _) => first.map(|soa| soa.rdata.clone()),
+        };
+        let mut has_soa = false;
         records.retain(|record| {
             let Record { owner, place, .. } = record;
             if !owner.is_within(origin) {
                 warnings.add(place, format!("{owner} is outside {origin}; left out"));
+            } else if record.rtype == Type::SOA {
+                if owner == origin && soa.as_ref() == Some(&record.rdata) {
+                    // A transfer ends with its SOA again.
+                    return !std::mem::replace(&mut has_soa, true);
+                }
+                warnings.add(
+                    place,
+                    "only the first SOA at the origin counts, as in Knot; left out",
+                );
             } else if record.rtype == Type::DS && owner == origin {
                 warnings.add(place, "the apex's DS belongs in the parent zone; left out");
             } else {
@@ -183,8 +208,13 @@ impl Zone {
             }
         }
         zone.find_cuts();
-        for node in &zone.nodes {
+        for node in &mut zone.nodes {
+            let unservable = node.drop_unservable();
             let place = || (node.place.as_ref()).map_or(source.to_owned(), Place::to_string);
+            if let Some(what) = unservable {
+                let cause = format!("Knot cannot serve the {what} at {}; left out", node.owner);
+                warnings.add(place(), cause);
+            }
             if let Some(conflict) = node.conflict() {
                 return Err(Error::at(place(), format!("{} {conflict}", node.owner)));
             }

@@ -7,7 +7,7 @@ import typer
 
 from pqdns.cli import zone_arguments
 from pqdns.cli.options import DefineOption, JsonOption, NumberOption, OriginOption
-from pqdns.cli.output import print_json
+from pqdns.cli.output import print_json, tell
 from pqdns.cli.progress import Display
 from pqdns.errors import BadInput, Failure, quoted
 from pqdns.text import counted, printable
@@ -39,6 +39,8 @@ def verify(
     with Display() as display:
         timed = job | {"at": _seconds(at)}
         result = signer.call("verify", timed, display.signing(f"Verifying {file}"))
+    for warning in result["warnings"]:
+        tell(f"warning: {warning}")
     if result["signatures"] == 0:
         raise Failure(f"{file} holds no RRSIG, so nothing was verified")
     result["modelled"] = [n for n in result["algorithms"] if n in known and known[n].modelled]

@@ -63,7 +63,7 @@ class ZoneCache:
         """A user's zone and the files that it includes as one, named as by `keep_text`."""
         with files.drafts(self._folder) as drafts:
             job = {"file": str(file), "origin": origin, "output": str(drafts / "zone"), "keys": []}
-            signer.call("sign", job)
+            signer.call("sign", job | {"keepSigning": True})
             return (drafts / "zone").replace(self._folder / f"pqdns-{digest(drafts / 'zone')}.zone")
 
     def ask(self, command: str, job: Job) -> Job:

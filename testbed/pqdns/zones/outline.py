@@ -25,7 +25,7 @@ class Owner:
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    #: The unsigned zone in one file, named for its content.
+    #: The zone in one file, named for its content. Of a signing, it keeps what `signing` needs.
     file: Path
     origin: str
     owners: dict[str, Owner]

@@ -6,7 +6,6 @@ use std::fs;
 use libfuzzer_sys::fuzz_target;
 use pqdns_fuzz::{Input, plant};
 use pqdns_signer::commands::{outline, sign, verify};
-use pqdns_signer::encoding::normalise;
 use pqdns_signer::error::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,27 +14,35 @@ use serde_json::{Value, json};
 const AWKWARD: &str = include_str!("../../../signer/tests/zones/awkward.zone");
 const APEX: &str = "example. SOA ns admin 1 2 3 4 5\r\n NS ns\r\n";
 const INCLUDE: &str = "$INCLUDE part ";
+const GENERATE: &str = "$GENERATE 8-17 ";
 
 fn seeds() -> Vec<Vec<u8>> {
     let more = [
         &"$INCLUDE part sub.example.\n".repeat(20),
         "a DNSKEY 257 3 8 AwEAAQ==\n RRSIG DNSKEY 8 2 5 20400101000000 1 1803 a AAAA",
+        "$GENERATE 8-17 a${1,3,n} 5 MX \"$ b$$\"\nb [AGE:1] WKS 192.0.2.1 6 25\n A6 64 ::1 a",
         "a NSEC b A NULL TYPE999\n NSEC3 1 0 0 - 00000000 A\n CDS 0 0 0 00",
         "a HTTPS 1 . alpn=h2 port=1 key7=x\n LOC 1 N 1 E 1m\n APL 1:192.0.2.0/24",
     ];
     let lines = AWKWARD.lines().chain(more);
     let mut texts = Vec::from_iter(lines.map(|line| format!("\0{APEX}{line}\n").into_bytes()));
     texts.push(format!("\x01{AWKWARD}").into());
-    let utf16 = APEX.encode_utf16().flat_map(u16::to_le_bytes);
+    let utf16 = "\u{feff}"
+        .encode_utf16()
+        .chain(APEX.encode_utf16())
+        .flat_map(u16::to_le_bytes);
     texts.push([0].into_iter().chain(utf16).collect());
     texts
 }
 
-/// Any other `$INCLUDE` could name any file of this machine.
-fn includes_only_the_part(bytes: &[u8]) -> bool {
-    let text = normalise(bytes.to_vec()).unwrap_or_default();
+/// Any other `$INCLUDE` could name any file of this machine, and another range take minutes.
+fn has_only_safe_directives(bytes: &[u8]) -> bool {
+    // Without its NULs, UTF-16 shows the word too.
+    let text = Vec::from_iter(bytes.iter().copied().filter(|&byte| byte != 0));
     let text = String::from_utf8_lossy(&text);
-    text.to_ascii_uppercase().matches("$INCLUDE").count() == text.matches(INCLUDE).count()
+    let upper = text.to_ascii_uppercase();
+    upper.matches("$INCLUDE").count() == text.matches(INCLUDE).count()
+        && upper.matches("$GENERATE").count() == text.matches(GENERATE).count()
 }
 
 /// The report, or why the input was refused.
@@ -53,7 +60,7 @@ fn run<J: DeserializeOwned, R: Serialize>(
 fuzz_target!(init: plant(seeds()), |data: &[u8]| {
     let mut input = Input(data);
     let denial = *input.pick(&["nsec", "nsec3"]);
-    if !includes_only_the_part(input.0) {
+    if !has_only_safe_directives(input.0) {
         return;
     }
     let folder = tempfile::tempdir().unwrap();

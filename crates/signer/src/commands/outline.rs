@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::reader;
+use crate::reader::{self, Includes};
 use crate::record::Type;
-use crate::signing::Signing;
+use crate::signing::{self, Signing};
 use crate::zone::{self, Node, Standing, Warnings, Zone};
 
 #[derive(Deserialize)]
@@ -56,15 +56,18 @@ impl Entry {
 
 pub fn run(job: Job) -> Result<Report> {
     let source = job.file.to_string_lossy();
-    let mut records =
-        reader::read_file(&job.file, job.origin.as_ref(), job.includes != Some(false))?;
+    let includes = match job.includes {
+        Some(false) => Includes::Refused,
+        _ => Includes::Followed,
+    };
+    let mut warnings = Warnings::default();
+    let mut records = reader::read_file(&job.file, job.origin.as_ref(), includes, &mut warnings)?;
     let soa = records.iter().find(|record| record.rtype == Type::SOA);
     let origin = (job.origin)
         .or_else(|| soa.map(|soa| soa.owner.clone()))
         .ok_or_else(|| Error::at(&source, "the zone has no SOA record"))?;
-    let signing = Signing::of(&records, &origin);
-    records.retain(|record| !record.rtype.is_from_signing());
-    let mut warnings = Warnings::default();
+    let signing = Signing::of(&signing::evidence(&records, &origin));
+    records.retain(|record| !record.is_from_signing(&origin));
     let zone = Zone::new(&source, &origin, records, &[], &mut warnings)?;
     Ok(Report {
         origin,

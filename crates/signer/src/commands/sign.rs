@@ -13,8 +13,9 @@ use crate::keys::{self, Key, KeySpec, KeySummary};
 use crate::name::Name;
 use crate::output::Output;
 use crate::parallel::Workers;
-use crate::reader;
+use crate::reader::{self, Includes};
 use crate::record::{MAX_TTL, Record, Type};
+use crate::signing;
 use crate::usage::Usage;
 use crate::writer::{Signer, Validity};
 use crate::zone::{self, Standing, Warnings, Zone};
@@ -56,6 +57,9 @@ pub struct Job {
     /// RRsets that `sign-records` will write later.
     #[serde(default)]
     defer: Vec<RrsetName>,
+    /// For a copy without keys: keeps what `outline` reads the file's own signing from.
+    #[serde(default)]
+    keep_signing: bool,
     threads: Option<usize>,
     #[serde(default)]
     progress: bool,
@@ -144,17 +148,24 @@ impl Job {
         Ok(())
     }
 
-    fn records(&self) -> Result<Vec<Record>> {
+    fn records(&self, warnings: &mut Warnings) -> Result<Vec<Record>> {
         let mut records = match &self.file {
-            Some(file) => reader::read_file(file, Some(&self.origin), true)?,
+            Some(file) => {
+                reader::read_file(file, Some(&self.origin), Includes::Followed, warnings)?
+            }
             None => Vec::new(),
         };
         let soa = records.iter().find(|record| record.rtype == Type::SOA);
-        let added = reader::read_text("add", &self.add, &self.origin, soa.map(|soa| soa.ttl))?;
+        let added = reader::read_text(
+            "add",
+            &self.add,
+            &self.origin,
+            soa.map(|soa| soa.ttl),
+            warnings,
+        )?;
         let removed: HashSet<_> = self.remove.iter().map(|r| (&r.name, r.rtype)).collect();
         records.retain(|record| !removed.contains(&(&record.owner, record.rtype)));
         records.extend(added);
-        records.retain(|record| !record.rtype.is_from_signing());
         if let Some(ttl) = self.ttl {
             for record in &mut records {
                 record.ttl = ttl;
@@ -173,9 +184,16 @@ impl Job {
             .iter()
             .map(|d| (d.name.clone(), d.rtype))
             .collect();
-        let mut zone = Zone::new(&source, &self.origin, self.records()?, &deferred, warnings)?;
+        let mut records = self.records(warnings)?;
+        let kept = match self.keep_signing && self.keys.is_empty() {
+            true => signing::evidence(&records, &self.origin),
+            false => Vec::new(),
+        };
+        records.retain(|record| !record.is_from_signing(&self.origin));
+        let mut zone = Zone::new(&source, &self.origin, records, &deferred, warnings)?;
         // knotd refuses a zone with anything below a DNAME.
         (zone.nodes).retain(|node| node.standing != Standing::BelowDname);
+        (zone.nodes).extend(zone::group(kept, &mut Warnings::default()));
         match self
             .corrupt
             .iter()

@@ -40,7 +40,8 @@ pub struct Report {
 
 pub fn run(job: Job) -> Result<Report> {
     let origin = &job.origin;
-    let records = reader::read_text("records", &job.records, origin, None)?;
+    let mut warnings = Warnings::default();
+    let records = reader::read_text("records", &job.records, origin, None, &mut warnings)?;
     for Record {
         owner,
         rtype,
@@ -53,7 +54,6 @@ pub fn run(job: Job) -> Result<Report> {
             return Err(Error::at(place, cause));
         }
     }
-    let mut warnings = Warnings::default();
     let nodes = zone::group(records, &mut warnings);
     let signer = Signer {
         origin,

@@ -12,7 +12,7 @@ use crate::keys::{PROTOCOL, ZONE_KEY_FLAG, key_tag};
 use crate::knot;
 use crate::name::Name;
 use crate::parallel::{Progress, Workers};
-use crate::reader;
+use crate::reader::{self, Includes};
 use crate::record::Type;
 use crate::rrsig::Rrsig;
 use crate::usage::Usage;
@@ -43,6 +43,7 @@ pub struct Report {
     failures: Vec<Failure>,
     failed: usize,
     usage: Usage,
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -60,7 +61,13 @@ pub fn run(job: Job) -> Result<Report> {
     let workers = Workers::new(job.threads)?;
     let numbers = number_table(&job.numbers, &job.definitions)?;
     let now = SystemTime::UNIX_EPOCH.elapsed().map_err(Error::system)?;
-    let records = reader::read_file(&job.file, job.origin.as_ref(), true)?;
+    let mut warnings = Warnings::default();
+    let records = reader::read_file(
+        &job.file,
+        job.origin.as_ref(),
+        Includes::Followed,
+        &mut warnings,
+    )?;
     let nodes = zone::group(records, &mut Warnings::default());
     let verifier = Verifier::new(&nodes, numbers, job.at.unwrap_or(now.as_secs() as u32));
 
@@ -71,6 +78,7 @@ pub fn run(job: Job) -> Result<Report> {
     let mut progress = Progress::new(job.progress, signatures.len());
     let mut report = Report {
         signatures: signatures.len(),
+        warnings: warnings.into_lines(),
         ..Report::default()
     };
     workers.run(

@@ -18,7 +18,8 @@ fn a_zone_reads_the_same_however_it_was_saved() {
         zone.replace('\n', "\r").into_bytes(),
         zone.replace("  ", "\u{a0} ").into_bytes(),
         zone.trim_end().into(),
-        format!("{zone}\u{feff}{zone}\x1a").into_bytes(),
+        format!("{zone}{zone}").into_bytes(),
+        [b"; caf\xe9, in Latin-1\n", zone.as_bytes()].concat(),
         expected.clone().into_bytes(),
     ]
     .iter()
@@ -43,14 +44,6 @@ fn only_the_names_that_rfc_4034_lists_are_lowered() {
 }
 
 #[test]
-fn without_a_ttl_directive_the_last_ttl_repeats() {
-    let lab = Lab::new("@ SOA ns host 1 2 3 4 60\n@ NS ns\na 5 A 198.18.0.1\nb A 198.18.0.2\n");
-    lab.unsigned();
-    assert_eq!(lab.records("NS"), ["example. 60 ns.example."]);
-    assert_eq!(lab.records("A")[1], "b.example. 5 198.18.0.2");
-}
-
-#[test]
 fn includes_are_relative_to_their_file_and_leave_the_origin_alone() {
     let lab = Lab::new(format!(
         "{APEX}$INCLUDE parts/one sub.example.\nc A 198.18.0.3\n"
@@ -70,16 +63,21 @@ fn includes_are_relative_to_their_file_and_leave_the_origin_alone() {
 fn what_is_mended_or_left_out_is_reported() {
     let lab = Lab::new(format!(
         "{APEX}a 9 A 198.18.0.1\na 7 A 198.18.0.2\nother.test. A 198.18.0.3\n\
-         d DNAME test.\nx.d A 198.18.0.4\n@ DS 1 13 2 00\n"
+         d DNAME test.\nx.d A 198.18.0.4\n@ DS 1 13 2 00\n\
+         s NS ns\ns DNAME test.\nk CNAME a\nk KEY 49152 3 8\n@ SOA ns host 2 2 3 4 60\n"
     ));
     let expected = json!([
+        "in.zone:5: the TTLs of a.example. A differ; this record gets the first, 9, as in BIND, \
+         but Knot gives all the last",
         "in.zone:6: other.test. is outside example.; left out",
         "in.zone:9: the apex's DS belongs in the parent zone; left out",
-        "in.zone:5: the TTLs of a.example. A differ; all get 7",
+        "in.zone:14: only the first SOA at the origin counts, as in Knot; left out",
         "in.zone:8: a DNAME hides x.d.example.; left out",
+        "in.zone:13: Knot cannot serve the KEY or SIG beside the CNAME at k.example.; left out",
+        "in.zone:11: Knot cannot serve the DNAME beside the delegation at s.example.; left out",
     ]);
     assert_eq!(lab.sign(json!({}))["warnings"], expected);
-    let addresses = ["a.example. 7 198.18.0.1", "a.example. 7 198.18.0.2"];
+    let addresses = ["a.example. 9 198.18.0.1", "a.example. 9 198.18.0.2"];
     assert_eq!(lab.records("A"), addresses);
     assert!(lab.records("DS").is_empty());
 }
@@ -129,6 +127,8 @@ fn an_outline_says_how_a_zone_was_signed() {
 
     let found = signing("out.zone");
     assert_eq!(found["nsec3"], nsec3);
+    lab.sign(json!({"file": "out.zone", "output": "copy.zone", "keys": [], "keepSigning": true}));
+    assert_eq!(signing("copy.zone"), found);
     for (flags, is_ksk) in [(257, true), (256, false)] {
         let key = json!({"number": 15, "flags": flags, "keyBytes": 32, "signatureBytes": 64,
                          "signsKeys": is_ksk, "signsData": !is_ksk});

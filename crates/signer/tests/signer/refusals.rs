@@ -5,51 +5,70 @@ use crate::{APEX, Lab, sign_job, split_keys};
 #[test]
 fn a_broken_zone_is_refused_at_its_line() {
     for (lines, expected) in [
-        ("a A 198.18.0", "in.zone:4: invalid IPv4 address"),
+        (
+            "a A 198.18.0",
+            "in.zone:4: '198.18.0' is not an IPv4 address, in 'a A 198.18.0'",
+        ),
         (
             "\n; note\na AA 198.18.0.1",
-            "in.zone:6: unknown record type",
+            "in.zone:6: unknown record type 'AA'",
         ),
-        ("a CH TXT x", "in.zone:4: unknown record type, or a class"),
+        (" alias CNAME b", "in.zone:4: unknown record type 'alias'"),
+        ("a CH TXT x", "in.zone:4: only class IN"),
         (
             "a TXT ( x\n y )\na CNAME b",
             "in.zone:6: a.example. has both CNAME and TXT",
         ),
+        ("@ CNAME b", "in.zone:4: example. has both CNAME and SOA"),
         (
             "a CNAME b\na CNAME c",
             "in.zone:5: a.example. has more than one CNAME",
         ),
         (
-            "@ SOA a b 2 2 3 4 5",
-            "in.zone:4: example. has more than one SOA",
-        ),
-        ("a SOA a b 1 2 3 4 5", "in.zone:4: the SOA is at a.example."),
-        (
-            "a NS b\na DNAME c",
-            "in.zone:5: a.example. has both DNAME and NS",
-        ),
-        (
             "a A \\# 5 0102030405",
             "in.zone:4: the data is not valid for A",
         ),
+        ("a A \\# 4 010203", "in.zone:4: the data has 3 bytes, not 4"),
         (
             "a MX \\# 3 000105",
             "in.zone:4: the data is not valid for MX",
         ),
         ("a TXT \\# 1 05", "in.zone:4: the data is not valid for TXT"),
-        (
-            "a IPSECKEY 10 1 2 198.18.0.7",
-            "in.zone:4: the data is not valid for IPSECKEY",
-        ),
+        ("a MX 1", "in.zone:4: the data ends where a name is due"),
+        ("a MX 1 b c", "in.zone:4: 'c' is after the end of the data"),
+        ("a SVCB 1 . port=1 port=2", "in.zone:4: port is given twice"),
         ("a TYPE255 \\# 0", "in.zone:4: ANY cannot be in a zone"),
-        ("a 2147483648 TXT x", "in.zone:4: TTL 2147483648 is over"),
-        ("a TXT ( x\nb TXT y\nc TXT z", "in.zone:4: unclosed"),
-        ("$GENERATE 1-2 a$ TXT x", "$ORIGIN, $TTL and $INCLUDE"),
-        ("caf\u{e9} TXT x", "write names in ASCII"),
         (
-            "$INCLUDE absent",
-            "in.zone:4: $INCLUDE ./absent: No such file",
+            "a 1h30 TXT x",
+            "in.zone:4: '1h30' is neither a TTL nor a record type",
         ),
+        (
+            "a TXT ( x\nb TXT y\nc TXT z",
+            "in.zone:4: unclosed parenthesis",
+        ),
+        ("a TXT \"x\nb TXT \"y", "in.zone:4: unclosed quotes"),
+        ("a TXT \\256", "in.zone:4: an escape has three digits"),
+        ("a..b TXT x", "in.zone:4: 'a..b' has an empty label"),
+        (
+            "\u{feff}a TXT x",
+            "in.zone:4: a name has the invisible character U+FEFF",
+        ),
+        (
+            "$GENERATE 2-1 a$ TXT x",
+            "in.zone:4: the range is START-STOP",
+        ),
+        ("$GENERATE 1-2 a${0,2,z} TXT x", "in.zone:4: a modifier is"),
+        (
+            "$GENERATE 255-256 a$ A 192.0.2.$",
+            "in.zone:4: '192.0.2.256' is not an IPv4",
+        ),
+        (
+            "$GENERATE 0-4194304 a$ TXT x",
+            "in.zone:4: $GENERATE makes over 4194304 records",
+        ),
+        ("$GENERATE 1-3000000 a$ TXT ${0,127}", "or 256 MiB in all"),
+        ("$GENERATED", "in.zone:4: the directives are"),
+        ("$INCLUDE absent", "in.zone:4: absent: No such file"),
         ("$INCLUDE in.zone", "does it include itself?"),
         ("$INCLUDE .", "not a regular file"),
         ("a TXT \0", "in.zone: this is not text"),
@@ -89,17 +108,24 @@ fn one_file_may_have_every_include_that_is_allowed() {
     lab.write("in.zone", lab.read("in.zone") + "$INCLUDE part\n");
     let message = lab.refusal("sign", sign_job(json!({})));
     assert!(
-        message.starts_with("in.zone:10005: $INCLUDE ./part: over 10000"),
+        message.starts_with("in.zone:10005: over 10000"),
         "{message}"
     );
 }
 
 #[test]
-fn an_included_file_is_named_but_never_quoted() {
-    let lab = Lab::new(format!("{APEX}$INCLUDE private\n"));
-    lab.write("private", "\nsecret words\n");
-    let message = lab.refusal("sign", sign_job(json!({})));
-    assert!(message.starts_with("./private:2: ") && !message.contains("secret"));
+fn a_fault_in_an_included_file_is_placed_there() {
+    let lab = Lab::new(format!("{APEX}$INCLUDE part\n"));
+    lab.write("part", "\na A x\n");
+    assert!(
+        lab.refusal("sign", sign_job(json!({})))
+            .starts_with("part:2: ")
+    );
+    let message = lab.refusal(
+        "outline",
+        json!({"file": "in.zone", "origin": "example", "includes": false}),
+    );
+    assert!(message.starts_with("in.zone:4: an uploaded zone may not $INCLUDE"));
 }
 
 #[test]
