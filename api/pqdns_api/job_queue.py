@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
@@ -29,8 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class Queue:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, after_job: Callable[["Queue"], None]) -> None:
+        self._config, self._after_job = config, after_job
         self._folder = config.state / "jobs"
         self._changed = threading.Condition()
         self._stopping = False
@@ -65,6 +65,11 @@ class Queue:
 
     def get(self, job_id: str) -> Job | None:
         return self._jobs.get(job_id)
+
+    def needing(self, reference: str) -> Job | None:
+        """A job that has not ended, and names this upload."""
+        active = (job for job in self.jobs() if job.state in ACTIVE)
+        return next((job for job in active if repr(reference) in repr(job.request)), None)
 
     def ahead_of(self, job_id: str) -> int | None:
         """How many jobs must end before a queued one starts."""
@@ -188,6 +193,7 @@ class Queue:
 
     def _end(self, job: Job, state: State, reason: str | None) -> None:
         job.reason, job.finished, job.state = reason, datetime.now(UTC), state
+        self._after_job(self)
         if self._is_stored(job):
             return self.forget(job)
         try:

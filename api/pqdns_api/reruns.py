@@ -1,6 +1,7 @@
-"""A stored run's scenario, made fit to run here: its zones and traffic come from its own folder."""
+"""Queues a stored run again, on the zones and traffic in its own folder."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from pqdns.errors import BadInput
@@ -8,16 +9,28 @@ from pqdns.remote.uploads import with_references
 from pqdns.runs import layout
 from pqdns.runs.reader import Run
 from pqdns.scenario import keys
-from pqdns.scenario.inputs import BUILTIN, STORE
+from pqdns.scenario.inputs import BUILTIN
 from pqdns.scenario.problems import KeyPath
+from pqdns.traffic import packing
 from pqdns.traffic.folder import Traffic
+from pqdns_api import launch
+from pqdns_api.jobs import Job
 from pqdns_api.service import Service
 
 
-def scenario_of(run: Run, service: Service) -> keys.Document:
+def submit(run: Run, changes: keys.Document, service: Service) -> Job:
+    """Inputs that are not among the uploads, or no longer, do not become uploads by this."""
+    try:
+        with service.uploads.borrowing() as borrow:
+            return launch.submit(_scenario_of(run, service, borrow) | changes, service)
+    finally:
+        service.uploads.drop_borrowed(service.queue.needing)
+
+
+def _scenario_of(run: Run, service: Service, borrow: Callable[[Path], str]) -> keys.Document:
     """Whatever a path meant where the run was made, it is never opened here."""
     stored = {upload.reference for upload in service.uploads.all()}
-    restored: dict[str, str] = {}
+    borrowed: dict[str, str] = {}
     for cell in run.manifest.cells:
         kept: dict[KeyPath, str | None] = {
             ("zones", level, "file"): zone.input for level, zone in cell.zones.items()
@@ -27,10 +40,10 @@ def scenario_of(run: Run, service: Service) -> keys.Document:
             named = keys.value_at(cell.resolved, key)
             if not (copy and isinstance(named, str)) or named.startswith(BUILTIN):
                 continue
-            if named not in stored and named not in restored:
-                name = Path(named.removeprefix(STORE)).name[:200] or "input"
-                restored[named] = _restore(_input(run, copy), name, service)
-    scenario: keys.Document = with_references(run.manifest.scenario, restored)
+            if named not in stored and named not in borrowed:
+                with tempfile.TemporaryDirectory(dir=service.scratch) as scratch:
+                    borrowed[named] = borrow(_as_one_file(_input(run, copy), Path(scratch)))
+    scenario: keys.Document = with_references(run.manifest.scenario, borrowed)
     return scenario
 
 
@@ -42,8 +55,8 @@ def _input(run: Run, name: str) -> Path:
     return file
 
 
-def _restore(copy: Path, name: str, service: Service) -> str:
-    with tempfile.TemporaryDirectory(dir=service.scratch) as scratch:
-        if copy.is_dir():
-            return service.uploads.add_imported(Traffic.open(copy), name, Path(scratch)).reference
-        return service.uploads.add_zone(copy, name, None, Path(scratch)).reference
+def _as_one_file(copy: Path, scratch: Path) -> Path:
+    if not copy.is_dir():
+        return copy
+    packing.pack(Traffic.open(copy), packed := scratch / "packed")
+    return packed

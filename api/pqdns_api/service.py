@@ -36,8 +36,9 @@ class Service:
         scratch = config.state / "scratch"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(parents=True, exist_ok=True)
-        queue = Queue(config)
-        library, uploads = Library(config, queue), Uploads(config.store)
+        uploads = Uploads(config.store)
+        queue = Queue(config, after_job=lambda jobs: uploads.drop_borrowed(jobs.needing))
+        library = Library(config, queue)
         return cls(config, queue, library, uploads, scratch, Exposition(config.runs))
 
     @classmethod

@@ -1,6 +1,8 @@
 """The store of zones and traffic, with a note beside each of what it is."""
 
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -13,11 +15,14 @@ from pqdns.runs.records import Record
 from pqdns.runs.writer import save_record
 from pqdns.scenario.inputs import STORE, STORE_ID
 from pqdns.traffic import importing, packing
-from pqdns.traffic.folder import Summary, Traffic
+from pqdns.traffic.folder import Summary
 from pqdns.zones import outline, store
 from pqdns.zones.cache import ZoneCache, default_folder, digest
 from pqdns_api.config import LIMITS
 from pqdns_api.refusals import not_found
+
+#: Marks a file that nobody uploaded: a run's own input, here only while that run is repeated.
+_BORROWED = ".borrowed"
 
 
 class Upload(Record):
@@ -37,29 +42,43 @@ class Upload(Record):
 class Uploads:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._borrowing = threading.Lock()
 
-    def _files(self) -> list[Path]:
-        return [file for file in self._folder.glob("*") if STORE_ID.fullmatch(file.name)]
+    def file(self, store_id: str, suffix: str = "") -> Path:
+        return self._folder / (store_id + suffix)
+
+    def _everything(self) -> list[Upload]:
+        found = []
+        for file in self._folder.glob("*"):
+            with suppress(OSError):
+                found += [self._about(file.name)] if STORE_ID.fullmatch(file.name) else []
+        return found
 
     def all(self) -> list[Upload]:
         """Newest first, with those that `pqdns upload` stored."""
-        found = []
-        for file in self._files():
-            with suppress(OSError):
-                found.append(self._about(file.name))
+        found = (up for up in self._everything() if not self.file(up.id, _BORROWED).exists())
         return sorted(found, key=lambda upload: upload.created, reverse=True)
 
+    def get(self, store_id: str) -> Upload:
+        if found := [upload for upload in self.all() if upload.id == store_id]:
+            return found[0]
+        raise not_found(f"there is no upload {quoted(store_id)}")
+
     def traffic(self) -> dict[str, Summary]:
-        return {upload.reference: upload.traffic for upload in self.all() if upload.traffic}
+        return {up.reference: up.traffic for up in self._everything() if up.traffic}
 
     def _about(self, store_id: str) -> Upload:
-        try:
-            return Upload.model_validate_json((self._folder / f"{store_id}.json").read_bytes())
-        except (OSError, ValidationError):
-            return self._describe(store_id, store_id[:12])
+        with suppress(OSError, ValidationError):
+            return Upload.model_validate_json(self.file(store_id, ".json").read_bytes())
+        # `pqdns upload` writes no note, and only its summary says whether traffic is anonymised.
+        if packing.is_packed(self.file(store_id)):
+            with suppress(OSError, BadInput):
+                summary = packing.unpacked(self.file(store_id)).summary
+                return self._note(store_id, store_id[:12], traffic=summary)
+        return self._describe(store_id, store_id[:12])
 
     def _describe(self, store_id: str, name: str, **facts: Any) -> Upload:
-        file = self._folder / store_id
+        file = self.file(store_id)
         return Upload(
             id=store_id,
             reference=STORE + store_id,
@@ -72,46 +91,70 @@ class Uploads:
 
     def _note(self, store_id: str, name: str, **facts: Any) -> Upload:
         upload = self._describe(store_id, name, **facts)
-        save_record(self._folder / f"{store_id}.json", upload)
+        save_record(self.file(store_id, ".json"), upload)
         return upload
 
+    def _added(self, store_id: str, name: str, **facts: Any) -> Upload:
+        self.file(store_id, _BORROWED).unlink(missing_ok=True)
+        return self._note(store_id, name, **facts)
+
     def _make_sure_of_room(self) -> None:
-        if sum(upload.bytes for upload in self.all()) >= LIMITS.store_bytes:
+        if sum(upload.bytes for upload in self._everything()) >= LIMITS.store_bytes:
             size = LIMITS.store_bytes // 2**30
             raise HTTPException(413, f"the store holds {size} GiB already; delete some uploads")
 
-    def add_zone(self, file: Path, name: str, origin: str | None, _scratch: Path) -> Upload:
+    def _keep(self, file: Path, store_id: str) -> None:
+        with file.open("rb") as content:
+            store.keep(content, self._folder, store_id)
+
+    def add_zone(self, file: Path, name: str, origin: str | None) -> Upload:
         self._make_sure_of_room()
         try:
             zone = outline.of_file(file, origin, ZoneCache(default_folder()), uploaded=True)
         except BadInput as error:
             raise BadInput(str(error).replace(str(file), name)) from None
         warnings = [warning.replace(str(file), name) for warning in zone.warnings]
-        store_id = _keep(zone.file, self._folder)
-        return self._note(store_id, name, origin=zone.origin, warnings=warnings)
+        self._keep(zone.file, store_id := digest(zone.file))
+        return self._added(store_id, name, origin=zone.origin, warnings=warnings)
 
-    def add_traffic(self, file: Path, name: str, options: importing.Options) -> Upload:
+    def add_traffic(
+        self, files: Mapping[Path, str], name: str, options: importing.Options
+    ) -> Upload:
+        """`files`, each with its sender's name for it, become one traffic."""
         self._make_sure_of_room()
-        try:
-            store_id, summary = importing.import_to_store(file, self._folder, options, name)
-        except BadInput as error:
-            raise BadInput(str(error).replace(str(file), name)) from None
-        return self._note(store_id, name, traffic=summary, warnings=summary.warnings)
-
-    def add_imported(self, traffic: Traffic, name: str, scratch: Path) -> Upload:
-        self._make_sure_of_room()
-        packing.pack(traffic, packed := scratch / "packed")
-        return self._note(_keep(packed, self._folder), name, traffic=traffic.summary)
+        paths, names = list(files), list(files.values())
+        store_id, summary = importing.import_to_store(paths, self._folder, options, names)
+        return self._added(store_id, name, traffic=summary, warnings=summary.warnings)
 
     def delete(self, store_id: str) -> None:
-        if not (STORE_ID.fullmatch(store_id) and (self._folder / store_id).exists()):
-            raise not_found(f"there is no upload {quoted(store_id)}")
-        for name in (store_id, f"{store_id}.json"):
-            (self._folder / name).unlink(missing_ok=True)
+        self._remove(self.get(store_id).id)
 
+    def _remove(self, store_id: str) -> None:
+        for suffix in ("", ".json", _BORROWED):
+            self.file(store_id, suffix).unlink(missing_ok=True)
 
-def _keep(file: Path, folder: Path) -> str:
-    store_id = digest(file)
-    with file.open("rb") as content:
-        store.keep(content, folder, store_id)
-    return store_id
+    @contextmanager
+    def borrowing(self) -> Iterator[Callable[[Path], str]]:
+        """Gives a function from a file to its reference. Queue the job that needs it within."""
+
+        def borrow(file: Path) -> str:
+            if not self.file(store_id := digest(file)).exists():
+                self._make_sure_of_room()
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self.file(store_id, _BORROWED).touch()
+                self._keep(file, store_id)
+            return STORE + store_id
+
+        with self._borrowing:
+            yield borrow
+
+    def drop_borrowed(self, is_needed: Callable[[str], object]) -> None:
+        """Does nothing while another thread is `borrowing`, which calls this when it is done."""
+        if self._borrowing.acquire(blocking=False):
+            try:
+                for mark in self._folder.glob(f"*{_BORROWED}"):
+                    if not is_needed(STORE + mark.stem):
+                        with suppress(OSError):
+                            self._remove(mark.stem)
+            finally:
+                self._borrowing.release()

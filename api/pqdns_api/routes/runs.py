@@ -134,13 +134,11 @@ def rerun(
     capture: Annotated[bool, Query(description="Keep pcaps this time.")] = False,
 ) -> Accepted:
     """Queues the same scenario as a new run."""
-    if job := service.library.waiting(id):
-        scenario = job.request
-    else:
-        with service.library.reading(id) as run:
-            scenario = reruns.scenario_of(run, service)
     changes = {"capture": True} if capture else {}
-    return accepted(launch.submit(scenario | changes, service), response, router.prefix)
+    if job := service.library.waiting(id):
+        return accepted(launch.submit(job.request | changes, service), response, router.prefix)
+    with service.library.reading(id) as run:
+        return accepted(reruns.submit(run, changes, service), response, router.prefix)
 
 
 @router.delete("/{id}", status_code=204, response_class=Response)

@@ -18,10 +18,11 @@ from pqdns.scenario.load import load
 from pqdns.scenario.model import ScenarioFile
 from pqdns.scenario.problems import KeyPath, Problems
 from pqdns.scenario.schema import written_schema
-from pqdns.scenario.yaml_text import YamlText, decode
+from pqdns.scenario.yaml_text import YamlText
+from pqdns.traffic.folder import REASONS
 from pqdns.traffic.inputs import GENERATED
 from pqdns.transports import TRANSPORTS
-from pqdns_api import launch
+from pqdns_api import launch, readings
 from pqdns_api.admission import admit, check_inputs
 from pqdns_api.bodies import DocumentBody, json_body
 from pqdns_api.commands import Commands, commands_of, yaml_of
@@ -72,6 +73,8 @@ class Choices(Record):
     #: `builtin:` references.
     zones: list[str]
     traffic: list[str]
+    #: In plain words, each key of a traffic's `skippedBecause` and `ignoredBecause`.
+    reasons: dict[str, str]
     #: The scenario's JSON Schema.
     json_schema: dict[str, Any]
     #: Nested, and as a scenario would write them.
@@ -87,6 +90,10 @@ class Verdict(Record):
     #: The rest is there only if there are no problems.
     cells: list[PlannedCell] = Field(default_factory=list)
     rounds: int | None = None
+    #: Dotted keys that are set, but change no cell.
+    unused: list[str] = Field(default_factory=list)
+    #: By dotted key, the defaults that other keys change: `workload.kind`, given traffic.
+    implied: dict[str, Any] = Field(default_factory=dict)
     #: With its zones already signed, and no query timing out.
     expected_seconds: float | None = None
     #: What signing adds to that, unless an earlier run has left its zones in the cache.
@@ -126,6 +133,7 @@ def get_choices() -> Choices:
         transports=[TransportChoice.model_validate(vars(t)) for t in TRANSPORTS.values()],
         zones=[BUILTIN + file.stem for file in sorted(SHIPPED.glob("zones/*.zone"))],
         traffic=[BUILTIN + name for name in GENERATED],
+        reasons=dict(REASONS),
         json_schema=written_schema(),
         defaults=ScenarioFile(name="defaults").model_dump(mode="json", exclude={"name"}),
     )
@@ -140,7 +148,7 @@ def check_scenario(service: Served, draft: DocumentBody) -> Verdict:
     verdict, reader = Verdict(yaml=text or ""), YamlText(_SOURCE)
     try:
         if text is not None:
-            written = reader.read(decode(text.encode(), _SOURCE))
+            written = reader.read(text)
         if not isinstance(written, dict):
             raise BadInput("a scenario is a mapping of keys to values, with at least `name`")
         verdict.scenario, verdict.yaml = written, text or yaml_of(written)
@@ -155,6 +163,7 @@ def check_scenario(service: Served, draft: DocumentBody) -> Verdict:
         return verdict
     job = launch.job_of(scenario, service)
     verdict.cells, verdict.rounds = job.cells, job.rounds
+    verdict.unused, verdict.implied = readings.unused(scenario), readings.implied(scenario)
     verdict.expected_seconds = job.expected_seconds
     imported = service.uploads.traffic()
     verdict.signing_seconds = round(signing_seconds(scenario, environment.cores(), imported, zones))

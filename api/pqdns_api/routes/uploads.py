@@ -1,19 +1,20 @@
 """Zone files and captures, for scenarios to name."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from pqdns.errors import BadInput
+from pqdns.runs.records import Record
 from pqdns.scenario.inputs import STORE
 from pqdns.scenario.workload import MAX_RATE
 from pqdns.scenario.zones import absolute_name
 from pqdns.text import printable
-from pqdns.traffic.importing import Options
-from pqdns_api import bodies
+from pqdns.traffic.importing import MAX_FILES, Options
+from pqdns_api import bodies, first_run
+from pqdns_api.commands import yaml_of
 from pqdns_api.config import LIMITS
-from pqdns_api.jobs import ACTIVE
 from pqdns_api.refusals import conflict
 from pqdns_api.service import Served
 from pqdns_api.uploads import Upload
@@ -21,6 +22,11 @@ from pqdns_api.uploads import Upload
 router = APIRouter(prefix="/api/uploads", tags=["uploads"])
 
 Name = Annotated[str, Query(min_length=1, max_length=200, description="What to call it.")]
+
+
+class FirstRun(Record):
+    scenario: dict[str, Any]
+    yaml: str
 
 
 @router.get("")
@@ -40,32 +46,46 @@ async def upload_zone(
     except ValueError as error:
         raise BadInput(f"origin: {error}") from None
     async with bodies.as_file(request, service.scratch, LIMITS.upload_bytes, "an upload") as file:
-        return await run_in_threadpool(
-            service.uploads.add_zone, file, printable(name), origin, file.parent
-        )
+        return await run_in_threadpool(service.uploads.add_zone, file, printable(name), origin)
 
 
-@router.post("/traffic", status_code=201, openapi_extra=bodies.FILE)
+@router.post("/traffic", status_code=201, openapi_extra=bodies.FILES)
 async def upload_traffic(
     service: Served,
     request: Request,
-    name: Name = "capture",
+    name: Annotated[
+        str | None, Query(min_length=1, max_length=200, description="If not the files' names.")
+    ] = None,
     anonymize: bool = False,
+    server: Annotated[
+        list[str] | None, Query(max_length=100, description="Keeps only the queries to these.")
+    ] = None,
     port: Annotated[
         int | None, Query(ge=1, le=65535, description="A capture's, if not 53.")
     ] = None,
     rate: Annotated[float | None, Query(ge=1, le=MAX_RATE, description="For a list.")] = None,
     clients: Annotated[int | None, Query(ge=1, le=100_000, description="For a list.")] = None,
 ) -> Upload:
-    """A capture or a list of queries, which is imported as by `pqdns import` and not kept."""
-    options = Options(anonymize=anonymize, port=port, rate=rate, clients=clients)
-    async with bodies.as_file(request, service.scratch, LIMITS.upload_bytes, "an upload") as file:
-        return await run_in_threadpool(service.uploads.add_traffic, file, printable(name), options)
+    """Captures, logs or lists, which are imported as one, as by `pqdns import`, and not kept."""
+    servers = tuple(server or ())
+    options = Options(anonymize=anonymize, servers=servers, port=port, rate=rate, clients=clients)
+    body = bodies.as_files(request, service.scratch, LIMITS.upload_bytes, MAX_FILES, "an upload")
+    async with body as sent:
+        files = {file: printable(own or name or "capture")[:200] for file, own in sent.items()}
+        first, *others = sorted(files.values())
+        name = printable(name) if name else first + f" and {len(others)} more" * bool(others)
+        return await run_in_threadpool(service.uploads.add_traffic, files, name, options)
+
+
+@router.get("/{id}/scenario")
+def get_upload_scenario(service: Served, id: str) -> FirstRun:
+    """A scenario that replays this traffic, or that asks this zone's own server."""
+    scenario = first_run.scenario_for(service.uploads.get(id), service.uploads.file(id))
+    return FirstRun(scenario=scenario, yaml=yaml_of(scenario))
 
 
 @router.delete("/{id}", status_code=204, response_class=Response)
 def delete_upload(service: Served, id: str) -> None:
-    for job in service.queue.jobs():
-        if job.state in ACTIVE and f"'{STORE}{id}'" in repr(job.request):
-            raise conflict(f"{job.id} is {job.state}, and needs it")
+    if job := service.queue.needing(STORE + id):
+        raise conflict(f"{job.id} is {job.state}, and needs it")
     service.uploads.delete(id)

@@ -22,10 +22,6 @@ _MERGE_TAG = "tag:yaml.org,2002:merge"
 _FALSE_SPACE = re.compile("(^|[:,-])[\u00a0\u200b\ufeff]")
 
 
-def decode(data: bytes, _source: str) -> bytes:
-    return data
-
-
 @dataclass
 class YamlText:
     """One YAML document. Keys are always text, and so are dates."""

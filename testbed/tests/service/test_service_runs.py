@@ -137,8 +137,9 @@ def test_an_archive_gives_another_service_the_same_run_and_its_zone(
     assert ok(other.get(f"/api/runs/{second}"))["cells"] == result["cells"]
     assert ok(other.get("/api/uploads")) == []
     again = ok(other.post(f"/api/runs/{first}/rerun"), 202)["id"]
-    [zone] = ok(other.get("/api/uploads"))
-    assert zone["origin"] == "shop.example."
+    assert ok(other.get("/api/uploads")) == []
+    [zone] = (tmp_path / ".service/store").glob("?" * 64)
+    assert "shop.example." in zone.read_text()
     assert ok(other.get(f"/api/runs/{again}"))["unfinished"] == [c["id"] for c in result["cells"]]
 
 
