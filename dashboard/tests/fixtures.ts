@@ -70,6 +70,8 @@ export const test = base.extend<object, Shared>({
 
 export const card = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
 
+export const field = (page: Page, name: string) => page.getByLabel(name, { exact: true });
+
 export const tab = (page: Page, name: string) =>
   page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
 

@@ -1,10 +1,9 @@
 import type { Page } from "@playwright/test";
 
 import type { Result } from "../src/api/schema";
-import { card, expect, RUN, tab, test } from "./fixtures";
+import { card, expect, field, RUN, tab, test } from "./fixtures";
 
 const yaml = (page: Page) => page.getByRole("textbox", { name: "Scenario as YAML" });
-const field = (page: Page, name: string) => page.getByLabel(name, { exact: true });
 const start = (page: Page) => page.getByRole("button", { name: "Start the run" });
 const state = (page: Page) => page.locator(".page-head .badge");
 
@@ -37,6 +36,50 @@ test("the form and the YAML follow each other, and a problem shows at its field"
   await page.reload();
   await expect(yaml(page)).toHaveValue("name: mine # kept\nNetwork.Delay: 7ms\nrounds: 2\n");
   await expect(field(page, "network.delay")).toHaveValue("7ms");
+});
+
+const draftLink = (text: string) =>
+  `/launch/edit#${new URLSearchParams({ yaml: text }).toString()}`;
+
+test("the form shows a ramp, what an axis overrides, and what no cell uses", async ({ page }) => {
+  const text = "name: a # mine\nnetwork: {delay: &d 5ms, client: {delay: *d}}\n";
+  await page.goto(draftLink(text));
+  await page.getByRole("heading", { name: "Generated traffic and load ramp" }).click();
+  await field(page, "workload.ramp.start").fill("50");
+  await expect(field(page, "workload.ramp")).toBeChecked();
+  await field(page, "workload.ramp.start").clear();
+  await expect(field(page, "workload.ramp")).not.toBeChecked();
+  await expect(yaml(page)).toHaveValue(text);
+
+  await field(page, "network.delay").fill("8ms");
+  await expect(field(page, "network.client.delay")).toHaveValue("5ms");
+  await field(page, "workload.generated.rate").fill("2,5");
+  await expect(field(page, "workload.generated.rate")).toHaveAccessibleDescription(/same without/);
+  await expect(yaml(page)).toHaveValue(/# mine.*delay: 8ms.*rate: 2\.5/s);
+
+  await field(page, "Add an axis").selectOption("network.loss");
+  await field(page, "network.loss").fill("0,1%");
+  await expect(field(page, "network.loss")).toHaveAccessibleDescription(/one value or several/);
+  await expect(card(page, "Before it starts")).toContainText("one value or several");
+  await expect(start(page)).toBeDisabled();
+
+  await yaml(page).fill(
+    `${text}matrix: {link: {a: {network.delay: 1ms}, b: {Network: {delay: 2ms}}}}`,
+  );
+  await expect(field(page, "network.delay")).toBeDisabled();
+  await expect(field(page, "network.delay")).toHaveValue("1ms, 2ms");
+});
+
+test("each draft link that is opened in one tab shows its own draft", async ({ page }) => {
+  for (const name of ["first", "second", "second"]) {
+    await page.goto(draftLink(`name: ${name}\n`));
+    await expect(yaml(page)).toHaveValue(`name: ${name}\n`);
+    await field(page, "rounds").fill("2");
+    await expect(page).toHaveURL(/rounds/);
+  }
+  await page.getByRole("link", { name: "Skip to the content" }).press("Enter");
+  await expect(page.getByRole("main")).toBeFocused();
+  await expect(yaml(page)).toHaveValue("name: second\nrounds: 2\n");
 });
 
 test("a run is launched, watched to its end, and compared with another", async ({

@@ -1,7 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 
-import { card, downloaded, expect, RUN, test } from "./fixtures";
+import type { StudyKind } from "../src/api/schema";
+import { card, downloaded, expect, field, RUN, test } from "./fixtures";
 import { serve } from "./service";
 
 test("a study is launched, read and exported", async ({ page }) => {
@@ -21,6 +22,36 @@ test("a study is launched, read and exported", async ({ page }) => {
   await expect(plot).not.toHaveJSProperty("naturalWidth", 0);
   await page.getByText("Export").click();
   expect(String(await downloaded(page.getByRole("link", { name: "CSV" })))).toContain("hawk-512");
+});
+
+test("each study's form sends what it shows, and no default", async ({ page, service }) => {
+  const start = page.getByRole("button", { name: "Start the study" });
+  async function sent(): Promise<unknown> {
+    const [request] = await Promise.all([page.waitForRequest(/study-kinds\//), start.click()]);
+    return request.postDataJSON();
+  }
+  // Nothing is started: the test above runs one.
+  await page.route("**/api/study-kinds/*", (route) => route.abort());
+  for (const { name } of await service.json<StudyKind[]>("/api/study-kinds")) {
+    await page.goto(`/studies/new/${name}`);
+    expect(await sent()).toEqual({});
+  }
+
+  await page.goto("/studies/new/capacity");
+  await field(page, "verifyRate").fill("12,500");
+  await expect(field(page, "verifyRate")).toHaveAccessibleDescription(/write 12500 or 12.5/);
+  await expect(start).toBeDisabled();
+  await field(page, "verifyRate").fill("12500, 900");
+  await field(page, "signedShare").fill("0,25");
+  await page.getByRole("checkbox", { name: "ed25519" }).check();
+  await field(page, "modelled.signatureBytes").fill("1 000");
+  await expect(page.getByRole("checkbox", { name: /^modelled/ })).toBeChecked();
+  expect(await sent()).toEqual({
+    verifyRate: [12500, 900],
+    signedShare: 0.25,
+    algorithm: ["ed25519", "modelled"],
+    modelled: { signatureBytes: 1000 },
+  });
 });
 
 test("the nightly page shows a regression, and links to its runs and to Grafana", async ({

@@ -52,6 +52,13 @@ export const asBody = (file: File) => ({
   headers: { "Content-Type": "application/octet-stream" },
 });
 
+/** A request body that is a form of files. */
+export function asForm(files: File[]) {
+  const form = new FormData();
+  for (const file of files) form.append("file", file);
+  return { body: {}, bodySerializer: () => form };
+}
+
 /** The address of a download. Its route is checked against the OpenAPI document. */
 export function link(
   route: keyof paths,

@@ -60,10 +60,11 @@ export function Copy({ name, text }: { name: string; text: string }) {
 interface FileProps {
   name: string;
   busy: boolean;
-  onFile: (file: File) => void;
+  multiple?: boolean;
+  onFile: (file: File, ...others: File[]) => void;
 }
 
-export function FileButton({ name, busy, onFile }: FileProps) {
+export function FileButton({ name, busy, multiple, onFile }: FileProps) {
   return (
     <label className="button">
       {busy ? "Uploading…" : name}
@@ -71,9 +72,10 @@ export function FileButton({ name, busy, onFile }: FileProps) {
         className="unseen"
         type="file"
         disabled={busy}
+        multiple={multiple}
         onChange={({ target }) => {
-          const file = target.files?.[0];
-          if (file) onFile(file);
+          const [file, ...others] = target.files ?? [];
+          if (file) onFile(file, ...others);
           target.value = "";
         }}
       />

@@ -10,7 +10,7 @@ import { Facts } from "../components/Page";
 import { Failure } from "../components/States";
 import { duration, MISSING, whole } from "../format";
 import { Draft } from "./draft";
-import { Form } from "./Form";
+import { Form, formDoubts, formKeys } from "./Form";
 import { placeOf } from "./problems";
 
 function useSettled(text: string): string {
@@ -24,8 +24,9 @@ function useSettled(text: string): string {
 
 export function Editor({ start, choices }: { start: string; choices: Choices }) {
   const navigate = useNavigate();
-  const [text, setText] = useState(start);
-  const draft = useMemo(() => new Draft(text), [text]);
+  const [draft, setDraft] = useState(() => new Draft(start));
+  const { text } = draft;
+  const keys = useMemo(() => formKeys(choices), [choices]);
   const yaml = useSettled(text);
   const check = api.useQuery(
     "post",
@@ -43,10 +44,13 @@ export function Editor({ start, choices }: { start: string; choices: Choices }) 
   }, [yaml, start]);
   const verdict = check.data;
   const current = yaml === text && !check.isPlaceholderData;
-  const scenario = current && verdict?.commands ? (verdict.scenario as Scenario) : undefined;
+  const doubts = formDoubts(draft, keys);
+  const problems = doubts.length ? doubts : (verdict?.problems ?? []);
+  const ready = current && verdict?.commands && !problems.length;
+  const scenario = ready ? (verdict.scenario as Scenario) : undefined;
   return (
     <div className="split">
-      <Form draft={draft} choices={choices} problems={verdict?.problems ?? []} onChange={setText} />
+      <Form draft={draft} keys={keys} problems={problems} verdict={verdict} onChange={setDraft} />
       <div className="stack beside">
         <Card
           title="Before it starts"
@@ -63,19 +67,19 @@ export function Editor({ start, choices }: { start: string; choices: Choices }) 
           <Failure error={check.error} retry={() => check.refetch()} />
           <Failure error={launch.error} />
           <div className="stack" aria-live="polite">
-            {verdict && <Forecast verdict={verdict} />}
+            {verdict && <Forecast verdict={{ ...verdict, problems }} />}
           </div>
         </Card>
         <Card title="YAML">
           <textarea
             aria-label="Scenario as YAML"
-            aria-invalid={!!verdict?.problems.length}
+            aria-invalid={problems.length > 0}
             spellCheck={false}
             rows={Math.min(22, text.split("\n").length + 2)}
             value={text}
-            onChange={({ target }) => setText(target.value)}
+            onChange={({ target }) => setDraft(new Draft(target.value))}
           />
-          {verdict?.commands && (
+          {verdict?.commands && !problems.length && (
             <>
               <details>
                 <summary>As a CLI command</summary>
@@ -118,6 +122,9 @@ function Forecast({ verdict }: { verdict: Verdict }) {
           `Signing adds about ${duration(signingSeconds)}, unless an earlier run has cached these zones. `}
         Queries that time out add to it.
       </p>
+      {verdict.unused.length > 0 && (
+        <p className="notice warn">The run is the same without {verdict.unused.join(", ")}.</p>
+      )}
       {warnings.map((warning) => (
         <p key={warning} className="notice warn">
           {warning}

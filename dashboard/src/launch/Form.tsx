@@ -1,13 +1,15 @@
 import { useState, type ReactNode } from "react";
 
-import type { Choices, FieldProblem } from "../api/schema";
+import type { Choices, FieldProblem, Verdict } from "../api/schema";
 import { Card } from "../components/Card";
-import { grouped } from "../lists";
+import { distinct, grouped } from "../lists";
 import { keysOf, type Key } from "./choices";
-import { fold, type Draft } from "./draft";
-import { Field } from "./fields";
-import { axesOf, Matrix } from "./Matrix";
-import { isAbout, problemsAt } from "./problems";
+import type { Draft } from "./draft";
+import { Field, Labelled } from "./fields";
+import { axesOf, Matrix, settingAxis } from "./Matrix";
+import { fold } from "./paths";
+import { doubtsIn, isAbout, problemsAt } from "./problems";
+import { asTyped } from "./typing";
 
 /** The chart's and the operator's keys, paths on the server, and what only YAML can say well. */
 const LEFT_TO_YAML = /^(matrix|exclude|include|published|global|kubernetes|plugin)\b|\.program$/;
@@ -17,7 +19,7 @@ const BASICS = ["name", "description", "rounds", "seed", "capture"];
 const SECTIONS: [title: string, keys: RegExp][] = [
   ["Links of single nodes", /^network\.(client|root|tld|sld)\./],
   ["Network", /^(network|middlebox)\./],
-  ["Generated traffic and load ramp", /^workload\.(generated|ramp)\./],
+  ["Generated traffic and load ramp", /^workload\.(generated|ramp)\b/],
   ["Replayed traffic", /^workload\.(traffic|speed|copies|rate|duration|protocol)$/],
   ["Workload", /^workload\./],
   ["Root zone", /^zones\.root\./],
@@ -29,17 +31,27 @@ const SECTIONS: [title: string, keys: RegExp][] = [
 const OTHERS = "Algorithm and transport";
 const ORDER = [OTHERS, "Network", "Workload", "Replayed traffic"];
 
-interface Props {
-  draft: Draft;
-  choices: Choices;
-  problems: FieldProblem[];
-  onChange: (text: string) => void;
+export const formKeys = (choices: Choices) =>
+  keysOf(choices.jsonSchema, choices.defaults).filter((key) => !LEFT_TO_YAML.test(key.name));
+
+/** In its fields and on its axes. */
+export function formDoubts(draft: Draft, keys: Key[]): FieldProblem[] {
+  const axes = Object.keys(axesOf(draft)).map((axis) => ({
+    path: ["matrix", axis],
+    textual: keys.some((key) => key.textual && fold(key.name) === fold(axis)),
+  }));
+  return doubtsIn(draft, [...keys, ...axes]);
 }
 
-export function Form({ draft, choices, problems, onChange }: Props) {
-  const keys = keysOf(choices.jsonSchema, choices.defaults).filter(
-    (key) => !LEFT_TO_YAML.test(key.name),
-  );
+interface Props {
+  draft: Draft;
+  keys: Key[];
+  problems: FieldProblem[];
+  verdict: Verdict | undefined;
+  onChange: (draft: Draft) => void;
+}
+
+export function Form({ draft, keys, problems, verdict, onChange }: Props) {
   const settings = keys.filter((key) => !BASICS.includes(key.name));
   const varied = Object.keys(axesOf(draft)).map(fold);
   const sections = grouped(
@@ -47,16 +59,33 @@ export function Form({ draft, choices, problems, onChange }: Props) {
     (key) => SECTIONS.find(([, pattern]) => pattern.test(key.name))?.[0] ?? OTHERS,
   );
   const rank = (title: string) => (ORDER.includes(title) ? ORDER.indexOf(title) : ORDER.length);
-  const field = (key: Key) => (
-    <Field
-      key={key.name}
-      of={key}
-      input={INPUTS[key.path.at(-1) ?? ""]}
-      value={draft.get(key.path)}
-      problems={problemsAt(problems, key.name)}
-      onChange={(value) => onChange(draft.with(key.path, value))}
-    />
-  );
+  const field = (key: Key) => {
+    const { name, path } = key;
+    const axis = settingAxis(draft, path);
+    if (axis?.all) {
+      const shown = asTyped(distinct(axis.values));
+      return (
+        <Labelled key={name} name={name} hint={`The axis ${axis.axis} sets it.`} problems={[]}>
+          {(wiring) => <input {...wiring} disabled value={shown} />}
+        </Labelled>
+      );
+    }
+    const remark = verdict?.unused.some((unused) => `${name}.`.startsWith(`${unused}.`))
+      ? "The run is the same without it."
+      : axis && `The axis ${axis.axis} sets its own for ${axis.names.join(", ")}.`;
+    return (
+      <Field
+        key={name}
+        of={{ ...key, default: verdict?.implied[name] ?? key.default }}
+        input={INPUTS[path.at(-1) ?? ""]}
+        origin={draft.get([...path.slice(0, -1), "origin"])}
+        value={draft.get(path)}
+        problems={problemsAt(problems, name)}
+        remark={remark}
+        onChange={(value) => onChange(draft.with(path, value))}
+      />
+    );
+  };
   return (
     <fieldset className="stack" disabled={!draft.editable} aria-label="Form">
       {!draft.editable && <p className="notice warn">Mend the YAML to use the form again.</p>}
@@ -72,7 +101,7 @@ export function Form({ draft, choices, problems, onChange }: Props) {
           <Section
             key={title}
             title={title}
-            set={own.filter((key) => draft.get(key.path) !== undefined).length}
+            set={own.filter((key) => draft.get(key.path) != null).length}
             wrong={own.some((key) => problems.some((problem) => isAbout(problem, key.name)))}
           >
             {own.map(field)}

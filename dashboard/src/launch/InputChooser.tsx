@@ -1,64 +1,38 @@
-import { useMutation } from "@tanstack/react-query";
-
-import { api, asBody, http } from "../api/client";
+import { api } from "../api/client";
 import type { Upload } from "../api/schema";
-import { FileButton, Options } from "../components/controls";
-import { Failure } from "../components/States";
+import { Options } from "../components/controls";
 import { distinct } from "../lists";
+import { namesOf } from "../uploads/names";
+import { UploadButton } from "../uploads/UploadButton";
 import { useChoices } from "./choices";
 import type { Wiring } from "./fields";
-
-type Kind = Upload["kind"];
-
-interface UploadProps {
-  kind: Kind;
-  options?: { origin?: string; anonymize?: boolean };
-  onStored?: (upload: Upload) => void;
-}
-
-export function UploadButton({ kind, options, onStored }: UploadProps) {
-  const upload = useMutation({
-    mutationFn: async (file: File) => {
-      const query = { name: file.name.slice(0, 200), ...options };
-      const { data } = await http.POST(`/api/uploads/${kind}`, {
-        params: { query },
-        ...asBody(file),
-      });
-      return data;
-    },
-  });
-  const onSuccess = (stored: Upload | undefined) => stored && onStored?.(stored);
-  return (
-    <>
-      <FileButton
-        name={kind === "zone" ? "Upload a zone file" : "Upload a capture"}
-        busy={upload.isPending}
-        onFile={(file) => upload.mutate(file, { onSuccess })}
-      />
-      <Failure error={upload.error} />
-    </>
-  );
-}
 
 interface Props extends Wiring {
   value: string;
   onChange: (reference: string) => void;
 }
 
-export function InputChooser(props: Props & { kind: Kind; fallback: string }) {
-  const { kind, fallback, value, onChange, ...wiring } = props;
+interface InputProps extends Props {
+  kind: Upload["kind"];
+  /** For a zone file that does not give its own. */
+  origin: string;
+  fallback: string;
+}
+
+export function InputChooser(props: InputProps) {
+  const { kind, origin, fallback, value, onChange, ...wiring } = props;
   const shipped = useChoices().data?.[kind === "zone" ? "zones" : "traffic"] ?? [];
   const uploads = api.useQuery("get", "/api/uploads").data?.filter((up) => up.kind === kind) ?? [];
-  const names = new Map(uploads.map(({ reference, name }) => [reference, name]));
+  const names = namesOf(uploads);
   const references = distinct(["", ...names.keys(), ...shipped, value]);
+  const unnamed = (reference: string) =>
+    reference.replace(/^(store:\w{8})\w+$/, "$1…") || `${fallback} (default)`;
   return (
     <div className="row">
       <select {...wiring} value={value} onChange={({ target }) => onChange(target.value)}>
-        <Options
-          options={references.map((r) => [r, names.get(r) ?? (r || `${fallback} (default)`)])}
-        />
+        <Options options={references.map((r) => [r, names.get(r) ?? unnamed(r)])} />
       </select>
-      <UploadButton kind={kind} onStored={({ reference }) => onChange(reference)} />
+      <UploadButton kind={kind} origin={origin} onStored={({ reference }) => onChange(reference)} />
     </div>
   );
 }

@@ -3,40 +3,66 @@ import { useState } from "react";
 import type { FieldProblem } from "../api/schema";
 import { Card } from "../components/Card";
 import { Select } from "../components/controls";
-import { label } from "../format";
+import { count, label } from "../format";
 import { distinct } from "../lists";
 import type { Key } from "./choices";
-import { asTyped, fold, typed, typedList, type Draft } from "./draft";
-import { Chips, Labelled, Text } from "./fields";
+import type { Draft } from "./draft";
+import { Chips, Labelled, spelt, Text } from "./fields";
+import { fold, isMapping, lookUp, type Path } from "./paths";
 import { problemsAt } from "./problems";
+import { asTyped, typed, typedList } from "./typing";
 
 export function axesOf(draft: Draft): Record<string, unknown> {
   const matrix = draft.get(["matrix"]);
   return isMapping(matrix) ? matrix : {};
 }
 
-const isMapping = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+/** The axis that sets a key, and which of its values do. With `all`, the key's own is never used. */
+export function settingAxis(draft: Draft, path: Path) {
+  for (const [axis, values] of Object.entries(axesOf(draft))) {
+    const choices: [string, unknown][] = isMapping(values)
+      ? Object.entries(values)
+      : [values].flat().map((value) => [label(value), { [axis]: value }]);
+    const setting = choices.filter(([, sets]) => lookUp(sets, path) !== undefined);
+    if (!setting.length) continue;
+    return {
+      axis,
+      names: setting.map(([name]) => name),
+      values: setting.map(([, sets]) => lookUp(sets, path)),
+      all: setting.length === choices.length,
+    };
+  }
+  return undefined;
+}
 
 interface Props {
   draft: Draft;
   keys: Key[];
   problems: FieldProblem[];
-  onChange: (text: string) => void;
+  onChange: (draft: Draft) => void;
 }
 
 export function Matrix({ draft, keys, problems, onChange }: Props) {
   const axes = Object.entries(axesOf(draft));
   const keyOf = (axis: string) => keys.find((key) => fold(key.name) === fold(axis));
-  const free = keys.filter((key) => !axes.some(([axis]) => keyOf(axis) === key));
+  const free = keys.filter(
+    (key) =>
+      !key.isSwitch && !settingAxis(draft, key.path) && !axes.some(([axis]) => keyOf(axis) === key),
+  );
+  const set = (axis: string, values: unknown) => onChange(draft.with(["matrix", axis], values));
+  const entries = (key: string) => [draft.get([key]) ?? []].flat().length;
   const add = (axis: string) => {
     const key = keyOf(axis);
     const now = key && (draft.get(key.path) ?? key.default);
-    onChange(draft.withAxis(axis, now == null ? [] : [key?.several ? label(now) : now]));
+    set(axis, now == null ? [] : [key?.several && key.choices ? label(now) : now]);
   };
   return (
     <Card title="What to compare">
-      <p className="muted">Each combination of these values is a cell, with its own servers.</p>
+      <p className="muted">
+        Each combination of these values is a cell, with its own servers.
+        {entries("exclude") > 0 && " The YAML's exclude leaves some of them out."}
+        {entries("include") > 0 && ` The YAML's include adds ${count(entries("include"), "cell")}.`}
+      </p>
       {axes.map(([axis, values]) => (
         <div className="axis" key={axis}>
           <Axis
@@ -44,12 +70,12 @@ export function Matrix({ draft, keys, problems, onChange }: Props) {
             of={keyOf(axis)}
             values={values}
             problems={problemsAt(problems, `matrix.${axis}`)}
-            onChange={(next) => onChange(draft.withAxis(axis, next))}
+            onChange={(next) => set(axis, next)}
           />
           <button
             className="small"
             aria-label={`Remove the axis ${axis}`}
-            onClick={() => onChange(draft.withAxis(axis, undefined))}
+            onClick={() => set(axis, undefined)}
           >
             Remove
           </button>
@@ -86,24 +112,27 @@ function Axis({ name, of: key, values, problems, onChange }: AxisProps) {
         {...frame}
         hint="Named bundles of keys, which the YAML defines."
         choices={Object.keys(bundles)}
-        value={Object.keys(values)}
+        chosen={Object.keys(values)}
         onChange={(chosen) => onChange(Object.fromEntries(chosen.map((n) => [n, bundles[n]])))}
       />
     );
   }
-  const list = [values ?? []].flat();
+  const list: unknown[] = [values ?? []].flat();
   if (key?.choices && !list.some(Array.isArray)) {
+    const choices = distinct(key.several ? ["none", ...key.choices] : key.choices);
+    const written = new Map(list.map((value) => [spelt(value, choices), value]));
+    const valueOf = (choice: string) => (written.has(choice) ? written.get(choice) : typed(choice));
     return (
       <Chips
         {...frame}
-        choices={distinct(key.several ? ["none", ...key.choices] : key.choices)}
-        value={list}
-        onChange={(chosen) => onChange(chosen.map(typed))}
+        choices={choices}
+        chosen={[...written.keys()]}
+        onChange={(chosen) => onChange(chosen.map(valueOf))}
       />
     );
   }
   return (
-    <Labelled {...frame} hint={`Values with commas between. ${frame.hint}`}>
+    <Labelled {...frame} hint={`Values with a comma and a space between. ${frame.hint}`}>
       {(wiring) => (
         <Text {...wiring} value={asTyped(list)} onChange={(text) => onChange(typedList(text))} />
       )}

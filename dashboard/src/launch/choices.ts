@@ -2,7 +2,7 @@
 
 import { api } from "../api/client";
 import { whole } from "../format";
-import type { Path } from "./draft";
+import type { Path } from "./paths";
 
 export const useChoices = () =>
   api.useQuery("get", "/api/choices", undefined, { staleTime: Infinity });
@@ -45,8 +45,12 @@ export interface Key {
   several: boolean;
   /** It takes text alone, so `1` or `true` is not to be read as anything else. */
   textual: boolean;
+  /** It is a section such as `ramp`, which `{}` turns on. Its keys follow it. */
+  isSwitch?: boolean;
   default: unknown;
 }
+
+const SWITCHES = ["workload.ramp"];
 
 export function keysOf(root: Schema, defaults?: unknown): Key[] {
   const resolved = (schema: Schema): Schema => {
@@ -57,25 +61,20 @@ export function keysOf(root: Schema, defaults?: unknown): Key[] {
   };
   const walk = (given: Schema, path: Path, fallback: unknown): Key[] => {
     const schema = resolved(given);
-    if (schema.properties) {
-      return Object.entries(schema.properties).flatMap(([key, child]) =>
-        walk(
-          child,
-          [...path, key],
-          (fallback as Record<string, unknown> | null | undefined)?.[key],
-        ),
-      );
-    }
     const key = {
       path,
       name: path.join("."),
       description: schema.description?.replaceAll("`", "") ?? "",
       choices: schema.type === "boolean" ? ["true", "false"] : (schema.enum ?? schema.items?.enum),
       several: schema.type === "array",
-      textual: schema.type === "string",
+      textual: (schema.items ?? schema).type === "string",
       default: fallback ?? schema.default,
     };
-    return [key];
+    if (!schema.properties) return [key];
+    const inner = Object.entries(schema.properties).flatMap(([name, child]) =>
+      walk(child, [...path, name], (fallback as Record<string, unknown> | null)?.[name]),
+    );
+    return SWITCHES.includes(key.name) ? [{ ...key, isSwitch: true }, ...inner] : inner;
   };
   return walk(root, [], defaults);
 }

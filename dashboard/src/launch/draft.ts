@@ -1,98 +1,144 @@
-/** The scenario being written. Its YAML is the one copy: the form edits that, keeping comments. */
+/** The scenario being written. Its YAML is the one copy: the form reads it, and edits it in place. */
 
-import { isCollection, isMap, isNode, isScalar, parse, parseDocument, type Document } from "yaml";
+import {
+  isAlias,
+  isCollection,
+  isMap,
+  isNode,
+  isSeq,
+  parseDocument,
+  YAMLMap,
+  type Document,
+  type Node,
+  type Pair,
+} from "yaml";
 
-export type Path = readonly string[];
-
-/** Keys may be in any case, with `-` or `_` between words. */
-export const fold = (key: string) => key.toLowerCase().replace(/[\s_-]/g, "");
-
-/** The keys under which `path` is written, which may be dotted, nested or both. */
-function written(node: unknown, path: Path): string[] | undefined {
-  if (path.length === 0) return [];
-  if (!isMap(node)) return undefined;
-  for (const pair of node.items) {
-    const key = String(isScalar(pair.key) ? pair.key.value : pair.key);
-    const length = key.split(".").length;
-    const rest = fold(key) === fold(path.slice(0, length).join(".")) && path.slice(length);
-    const below = rest && written(pair.value, rest);
-    if (below) return [key, ...below];
-  }
-  return undefined;
-}
+import { Editing, READING } from "./editing";
+import { isMapping, lookUp, reach, type Path } from "./paths";
 
 export class Draft {
   private readonly document: Document;
+  /** With aliases and merge keys resolved. Undefined unless the text is a mapping, or empty. */
+  readonly value: Record<string, unknown> | undefined;
 
-  constructor(readonly text: string) {
-    this.document = parseDocument(text);
+  constructor(
+    readonly text: string,
+    /** The edit that made it. */
+    private readonly last?: { from: Draft; path: Path },
+  ) {
+    // `compat` quotes text such as `1_000`, which the service's reader would take for a number.
+    this.document = parseDocument(text, { merge: true, compat: "yaml-1.1" });
+    this.value = resolved(this.document);
   }
 
-  /** The form cannot edit what does not parse. */
   get editable(): boolean {
-    const { errors, contents } = this.document;
-    return errors.length === 0 && (contents === null || isMap(contents));
+    return this.value !== undefined;
   }
 
   get(path: Path): unknown {
-    const keys = written(this.document.contents, path);
-    const node = keys && this.document.getIn(keys, true);
-    try {
-      return isNode(node) ? node.toJS(this.document) : node;
-    } catch {
-      // An alias with no anchor, or too many. The service says which.
-      return undefined;
-    }
+    return lookUp(this.value, path);
   }
 
-  /** The text with this value. `undefined` removes the key, and any section that it empties. */
-  with(path: Path, value: unknown): string {
-    const document = this.document.clone();
-    let known = path.length;
-    while (!written(document.contents, path.slice(0, known))) known--;
-    const keys = written(document.contents, path.slice(0, known)) ?? [];
-    if (value === undefined) {
-      for (let depth = known === path.length ? keys.length : 0; depth > 0; depth--) {
-        document.deleteIn(keys.slice(0, depth));
-        const parent = document.getIn(keys.slice(0, depth - 1));
-        // An empty `ramp` still asks for a ramp.
-        if ((isCollection(parent) && parent.items.length) || keys[depth - 2] === "ramp") break;
-      }
-    } else {
-      if (keys.length && !isMap(document.getIn(keys)))
-        document.setIn(keys, document.createNode({}));
-      document.setIn([...keys, ...path.slice(known)], document.createNode(value, { flow: true }));
+  /**
+   * Changes this key and no other, and keeps every comment. `undefined` removes the key, and any
+   * section that it empties.
+   */
+  with(path: Path, value: unknown): Draft {
+    // Keystrokes in one field are one edit, so clearing it on the way to a new value loses nothing.
+    const again = this.last?.path.join("\n") === path.join("\n");
+    const from = again ? this.last.from : new Draft(this.text);
+    if (JSON.stringify(from.get(path)) === JSON.stringify(value)) {
+      return new Draft(from.text, { from, path });
     }
-    return document.toString({ flowCollectionPadding: false, lineWidth: 80 });
-  }
-
-  /** Axes are dotted keys in one mapping, so they are named whole. */
-  withAxis(axis: string, values: unknown): string {
-    const keys = written(this.document.contents, ["matrix", ...axis.split(".")]);
-    return this.with(["matrix", ...(keys ? axis.split(".") : [axis])], values);
+    const editing = new Editing(from.document);
+    const { document } = editing;
+    if (!isMap(document.contents)) document.contents = new YAMLMap(document.schema);
+    change(editing, document.contents as YAMLMap, path, value);
+    return new Draft(editing.text(), { from, path });
   }
 }
 
-/** What was typed, as YAML would read it: `50` is a number, and `10ms` is text. */
-export function typed(text: string): unknown {
+function resolved(document: Document): Record<string, unknown> | undefined {
   try {
-    return parse(text, { logLevel: "error" }) ?? text;
+    const value: unknown = document.toJS(READING) ?? {};
+    // Throws if an alias stands within its own anchor.
+    JSON.stringify(value);
+    return isMapping(value) && document.errors.length === 0 ? value : undefined;
   } catch {
-    return text;
+    // The service says what is wrong.
+    return undefined;
   }
 }
 
-/** The reverse of `typed` and `typedList`. */
-export function asTyped(value: unknown): string {
-  if (Array.isArray(value))
-    return value
-      .map((item) => (Array.isArray(item) ? `[${asTyped(item)}]` : asTyped(item)))
-      .join(", ");
-  return value == null ? "" : typeof value === "string" ? value : JSON.stringify(value);
+/** Where part of a path is written. */
+interface Place {
+  map: YAMLMap;
+  pair: Pair;
+  /** What is left of the path after this key. Empty also for a dotted key that goes past it. */
+  rest: Path;
+  exact: boolean;
 }
 
-/** Values with commas between. */
-export function typedList(text: string): unknown[] {
-  const values = typed(`[${text}]`);
-  return Array.isArray(values) ? values : text.split(",").map((value) => value.trim());
+/** Outermost first. Each becomes the document's own, shared with no alias or merge key. */
+function places(editing: Editing, map: YAMLMap, path: Path, done: Path = []): Place[] {
+  editing.unmerge(map, (key) => reach(key, path, done) !== undefined);
+  return map.items.flatMap((pair) => {
+    const reached = reach(editing.keyOf(pair), path, done);
+    if (reached === undefined) return [];
+    const rest = path.slice(reached.length);
+    const place = { map, pair, rest, exact: !reached.beyond };
+    if (rest.length && isAlias(pair.value)) pair.value = editing.copy(pair.value);
+    if (!rest.length || !isMap(pair.value)) return [place];
+    return [place, ...places(editing, pair.value, rest, [...done, ...path.slice(0, -rest.length)])];
+  });
+}
+
+function change(editing: Editing, root: YAMLMap, path: Path, value: unknown) {
+  const found = places(editing, root, path);
+  const own = found.filter(({ rest }) => rest.length === 0);
+  const kept = value === undefined ? undefined : own.find(({ exact }) => exact);
+  if (kept) kept.pair.value = rewritten(editing, kept.pair.value, value);
+
+  const shrunk = new Set<unknown>();
+  for (const place of found.toReversed()) {
+    const { map, pair } = place;
+    const emptied = shrunk.has(pair.value) && isMap(pair.value) && pair.value.items.length === 0;
+    if (own.includes(place) ? place === kept : !emptied) continue;
+    map.items = map.items.filter((other) => other !== pair);
+    shrunk.add(map);
+  }
+  if (value === undefined || kept) return;
+
+  const standing = found.filter(({ map, pair }) => map.items.includes(pair));
+  const [deepest] = standing.toSorted((a, b) => a.rest.length - b.rest.length);
+  if (deepest && !isMap(deepest.pair.value)) {
+    deepest.pair.value = editing.inPlaceOf(deepest.pair.value, editing.node({}));
+  }
+  const { document } = editing;
+  const [key, ...inner] = deepest?.rest ?? path;
+  const nested = inner.reduceRight<unknown>(
+    (below, step) => ({ [step]: below }),
+    editing.node(value),
+  );
+  (deepest ? (deepest.pair.value as YAMLMap) : root).items.push(document.createPair(key, nested));
+}
+
+/** Items that stay in a list or a mapping keep their nodes, and so their style and comments. */
+function rewritten(editing: Editing, old: unknown, value: unknown): Node {
+  const fresh = editing.node(value);
+  if (!isCollection(old) || !isCollection(fresh) || isSeq(old) !== isSeq(fresh)) {
+    return editing.inPlaceOf(old, fresh);
+  }
+  const identity = (item: unknown) =>
+    JSON.stringify(
+      isNode(item)
+        ? editing.valueOf(item)
+        : [editing.keyOf(item as Pair), editing.valueOf((item as Pair).value)],
+    );
+  const unused: unknown[] = [...old.items];
+  const items = fresh.items.map((item: unknown) => {
+    const at = unused.findIndex((other) => identity(other) === identity(item));
+    return at < 0 ? item : unused.splice(at, 1)[0];
+  });
+  return Object.assign(old, { items });
 }

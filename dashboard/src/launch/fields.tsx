@@ -5,8 +5,9 @@ import { label } from "../format";
 import { distinct, toggled } from "../lists";
 import { marked } from "../run/cells";
 import { useAbout, useModelled, type Key } from "./choices";
-import { asTyped, typed, typedList } from "./draft";
 import { InputChooser, RunChooser } from "./InputChooser";
+import { fold, isMapping } from "./paths";
+import { asTyped, listed, typed, typedList } from "./typing";
 
 /** What ties a control to its label, hint and problems. */
 export interface Wiring {
@@ -19,24 +20,31 @@ interface FrameProps {
   name: string;
   hint: string;
   problems: string[];
+  remark?: string;
   wide?: boolean;
   children: (wiring: Wiring) => ReactNode;
 }
 
-export function Labelled({ name, hint, problems, wide, children }: FrameProps) {
+export function Labelled({ name, hint, problems, remark, wide, children }: FrameProps) {
   const id = useId();
   return (
     <div className={wide ? "field wide" : "field"}>
       <label htmlFor={id}>{name}</label>
       {children({ id, "aria-invalid": problems.length > 0, "aria-describedby": `${id}-about` })}
-      <About id={`${id}-about`} hint={hint} problems={problems} />
+      <About id={`${id}-about`} hint={hint} problems={problems} remark={remark} />
     </div>
   );
 }
 
-function About({ id, hint, problems }: { id: string; hint: string; problems: string[] }) {
+function About({
+  id,
+  hint,
+  problems,
+  remark,
+}: { id: string } & Omit<FrameProps, "name" | "children">) {
   return (
     <small id={id} className={problems.length ? "problem" : undefined}>
+      {remark && !problems.length && <strong>{remark} </strong>}
       {problems.length ? problems.join("; ") : hint}
     </small>
   );
@@ -67,15 +75,14 @@ export function Text({ value, onChange, ...rest }: TextProps) {
 
 interface ChipsProps extends Omit<FrameProps, "children"> {
   choices: string[];
-  value: unknown;
+  chosen: string[];
   onChange: (chosen: string[]) => void;
 }
 
-export function Chips({ name, hint, problems, choices, value, onChange }: ChipsProps) {
+export function Chips({ name, hint, problems, remark, choices, chosen, onChange }: ChipsProps) {
   const id = useId();
   const modelled = useModelled();
   const about = useAbout();
-  const chosen = [value ?? []].flat().map(label);
   return (
     <fieldset className="field wide" aria-describedby={id}>
       <legend>{name}</legend>
@@ -91,45 +98,73 @@ export function Chips({ name, hint, problems, choices, value, onChange }: ChipsP
           </label>
         ))}
       </div>
-      <About id={id} hint={hint} problems={problems} />
+      <About id={id} hint={hint} problems={problems} remark={remark} />
     </fieldset>
   );
 }
+
+/** The choice that a value spells, or else the value as it is written. */
+export const spelt = (value: unknown, choices: string[]) =>
+  choices.find((choice) => fold(choice) === fold(label(value))) ?? label(value);
 
 interface FieldProps {
   of: Key;
   /** What it names, if that is stored: `zone`, `traffic` or `run`. */
   input?: string;
+  /** For a zone that is uploaded here. */
+  origin?: unknown;
   value: unknown;
   problems: string[];
+  /** What the rest of the scenario makes of it. */
+  remark?: string;
   /** `undefined` goes back to the default. */
   onChange: (value: unknown) => void;
 }
 
-export function Field({ of: key, input, value, problems, onChange }: FieldProps) {
+export function Field({ of: key, input, origin, value, problems, remark, onChange }: FieldProps) {
   const modelled = useModelled();
   const { name, choices, several, textual } = key;
-  const frame = { name, hint: key.description, problems };
+  const frame = { name, hint: key.description, problems, remark };
   const text = asTyped(value);
   const fallback = asTyped(key.default);
-  const read = several ? typedList : textual ? String : typed;
+  const read = several ? (textual ? listed : typedList) : textual ? String : typed;
   const set = (next: string) => onChange(next.trim() ? read(next) : undefined);
   if (choices && several) {
-    const change = (chosen: string[]) => onChange(chosen.length ? chosen : undefined);
-    return <Chips {...frame} choices={choices} value={value ?? key.default} onChange={change} />;
+    const given = value ?? key.default;
+    const items = typeof given === "string" ? listed(given) : [given ?? []].flat();
+    // An empty list is not the same as no list, which may stand for every choice.
+    const none = Array.isArray(value) && !value.length ? ["none"] : [];
+    const change = (ticked: string[]) => {
+      const own = ticked.filter((choice) => choices.includes(choice));
+      onChange(own.length ? own : undefined);
+    };
+    const chosen = [...none, ...items.map((each) => spelt(each, choices))];
+    return <Chips {...frame} choices={choices} chosen={chosen} onChange={change} />;
   }
 
   const control = (wiring: Wiring) => {
     const named = { ...wiring, value: text, onChange: set };
+    if (key.isSwitch) {
+      const turn = (on: boolean) => onChange(on ? {} : undefined);
+      return (
+        <input
+          {...wiring}
+          type="checkbox"
+          checked={isMapping(value)}
+          onChange={({ target }) => turn(target.checked)}
+        />
+      );
+    }
     if (input === "run") return <RunChooser {...named} />;
     if (input === "zone" || input === "traffic")
-      return <InputChooser {...named} kind={input} fallback={fallback} />;
+      return <InputChooser {...named} kind={input} origin={asTyped(origin)} fallback={fallback} />;
     if (!choices) return <Text {...wiring} value={text} placeholder={fallback} onChange={set} />;
-    const listed = distinct([...choices, text]).filter(Boolean);
+    const shown = text && spelt(text, choices);
+    const options = distinct([...choices, shown]).filter(Boolean);
     return (
-      <select {...wiring} value={text} onChange={({ target }) => set(target.value)}>
+      <select {...wiring} value={shown} onChange={({ target }) => set(target.value)}>
         <option value="">{fallback ? `${fallback} (default)` : "(default)"}</option>
-        <Options options={listed.map((choice) => [choice, marked(choice, modelled)])} />
+        <Options options={options.map((choice) => [choice, marked(choice, modelled)])} />
       </select>
     );
   };

@@ -1,5 +1,8 @@
 import type { FieldProblem } from "../api/schema";
-import { fold } from "./draft";
+import type { Key } from "./choices";
+import type { Draft } from "./draft";
+import { fold } from "./paths";
+import { doubts } from "./typing";
 
 export const placeOf = (problem: FieldProblem) =>
   problem.path.filter((key) => typeof key === "string").join(".");
@@ -9,3 +12,13 @@ export const isAbout = (problem: FieldProblem, key: string) =>
 
 export const problemsAt = (problems: readonly FieldProblem[], key: string) =>
   problems.filter((problem) => isAbout(problem, key)).map(({ message }) => message);
+
+/** Numbers that the service might read otherwise than they were meant. Nothing starts with one. */
+export const doubtsIn = (draft: Draft, keys: readonly Pick<Key, "path" | "textual">[]) =>
+  keys.flatMap(({ path, textual }): FieldProblem[] =>
+    (textual ? [] : doubts(draft.get(path))).map((message) => ({
+      path: [...path],
+      message,
+      line: null,
+    })),
+  );

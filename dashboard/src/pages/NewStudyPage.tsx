@@ -6,9 +6,10 @@ import type { StudyKind } from "../api/schema";
 import { Page } from "../components/Page";
 import { Empty, Failure, Loaded } from "../components/States";
 import { keysOf, useChoices, type Key } from "../launch/choices";
-import { Draft, typed } from "../launch/draft";
+import { Draft } from "../launch/draft";
 import { Field } from "../launch/fields";
-import { problemsAt } from "../launch/problems";
+import { doubtsIn, problemsAt } from "../launch/problems";
+import { withOption } from "../studies/options";
 
 export function NewStudyPage() {
   const { kind: name } = useParams();
@@ -34,7 +35,6 @@ function Form({ kind }: { kind: StudyKind }) {
     onSuccess: ({ id }) => navigate(`/studies/${id}`),
   });
   const error: unknown = launch.error;
-  const problems = error instanceof Refused ? error.problems : [];
   const algorithms = useChoices().data?.algorithms.map(({ name }) => name);
   const rare = (key: Key) => Number(key.path[0] === "modelled");
   const keys = keysOf(kind.jsonSchema, kind.defaults)
@@ -44,11 +44,14 @@ function Form({ kind }: { kind: StudyKind }) {
         : key,
     )
     .toSorted((a, b) => rare(a) - rare(b));
+  const doubts = doubtsIn(draft, keys);
+  const problems = [...doubts, ...(error instanceof Refused ? error.problems : [])];
   const start = () =>
-    launch.mutate({
-      params: { path: { kind: kind.name } },
-      body: typed(draft.text) as Record<string, unknown>,
-    });
+    launch.mutate({ params: { path: { kind: kind.name } }, body: draft.value ?? {} });
+  const change = (key: Key, value: unknown) => {
+    launch.reset();
+    setDraft((last) => withOption(last, key.path, value));
+  };
   if (kind.unavailable) {
     return <p className="notice warn">This service cannot run it: {kind.unavailable}.</p>;
   }
@@ -60,15 +63,20 @@ function Form({ kind }: { kind: StudyKind }) {
             key={key.name}
             of={key}
             input={kind.inputs[key.name]}
+            origin={draft.get(["origin"])}
             value={draft.get(key.path)}
             problems={problemsAt(problems, key.name)}
-            onChange={(value) => setDraft(new Draft(draft.with(key.path, value)))}
+            onChange={(value) => change(key, value)}
           />
         ))}
       </div>
       <Failure error={error} />
       <div className="row">
-        <button className="primary" disabled={launch.isPending} onClick={start}>
+        <button
+          className="primary"
+          disabled={launch.isPending || doubts.length > 0}
+          onClick={start}
+        >
           Start the study
         </button>
       </div>

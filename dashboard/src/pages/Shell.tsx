@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useState, type MouseEvent } from "react";
 import { Link, Outlet, ScrollRestoration, useLocation, useRouteError } from "react-router-dom";
 
 import { api, refusedWith } from "../api/client";
@@ -9,6 +9,12 @@ import { chooseTheme, useTheme } from "../theme";
 
 const SECTIONS = ["Runs", "Launch", "Compare", "Studies", "Nightly", "Uploads"];
 
+/** Without following the link, since a scenario being written is in the URL's fragment. */
+function skip(event: MouseEvent) {
+  event.preventDefault();
+  document.getElementById("main")?.focus();
+}
+
 export function Shell() {
   const info = api.useQuery("get", "/api/info");
   const other = useTheme() === "dark" ? "light" : "dark";
@@ -16,7 +22,7 @@ export function Shell() {
   return (
     <>
       <header className="bar">
-        <a className="skip" href="#main">
+        <a className="skip" href="#main" onClick={skip}>
           Skip to the content
         </a>
         <div>

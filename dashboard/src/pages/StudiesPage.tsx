@@ -10,6 +10,7 @@ import { optionsInWords } from "../studies/options";
 
 export function StudiesPage() {
   const kinds = api.useQuery("get", "/api/study-kinds");
+  const uploads = api.useQuery("get", "/api/uploads").data;
   const studies = api.useQuery("get", "/api/studies", undefined, {
     refetchInterval: ({ state }) => state.data?.some((study) => isActive(study.state)) && 1500,
   });
@@ -39,7 +40,7 @@ export function StudiesPage() {
                   <li key={id}>
                     <div>
                       <Link to={`/studies/${id}`}>{name}</Link>
-                      <p className="muted">{reason ?? optionsInWords(options)}</p>
+                      <p className="muted">{reason ?? optionsInWords(options, uploads)}</p>
                     </div>
                     <div>
                       <Badge kind={state} />

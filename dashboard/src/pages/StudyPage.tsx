@@ -22,6 +22,7 @@ export function StudyPage() {
   const remove = api.useMutation("delete", "/api/studies/{id}", {
     onSuccess: () => navigate("/studies", { replace: true }),
   });
+  const uploads = api.useQuery("get", "/api/uploads").data;
   const study = query.data;
   const exports = study?.page?.formats.map((format): [string, string] => [
     FORMATS[format],
@@ -40,7 +41,7 @@ export function StudyPage() {
       title={study?.page?.title ?? study?.name ?? id}
       parent={["Studies", "/studies"]}
       badges={study && <Badge kind={study.state} />}
-      lead={study && `${optionsInWords(study.options)} · ${when(study.created)}`}
+      lead={study && `${optionsInWords(study.options, uploads)} · ${when(study.created)}`}
       actions={actions}
     >
       <Failure error={remove.error} />

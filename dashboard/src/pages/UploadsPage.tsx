@@ -1,15 +1,12 @@
 import { useState } from "react";
-import { Link } from "react-router-dom";
-import { stringify } from "yaml";
 
-import { api, byId } from "../api/client";
-import type { Upload } from "../api/schema";
+import { api } from "../api/client";
 import { Card } from "../components/Card";
-import { Confirm } from "../components/controls";
 import { Page } from "../components/Page";
-import { Empty, Failure, Loaded } from "../components/States";
-import { bytes, count, duration, when, whole } from "../format";
-import { UploadButton } from "../launch/InputChooser";
+import { Empty, Loaded } from "../components/States";
+import { whole } from "../format";
+import { Stored } from "../uploads/Stored";
+import { UploadButton } from "../uploads/UploadButton";
 
 export function UploadsPage() {
   const uploads = api.useQuery("get", "/api/uploads");
@@ -21,7 +18,10 @@ export function UploadsPage() {
     <Page title="Uploads" lead={`Your own traffic and zones, for runs and studies to use.${most}`}>
       <div className="tiles halves">
         <Card title="Traffic">
-          <p className="muted grow">A pcap or pcapng capture, or a list of queries or names.</p>
+          <p className="muted grow">
+            A capture, dnstap, a query log, or a list of queries or names. Choose all the files of a
+            rotated one together.
+          </p>
           <label>
             <input
               type="checkbox"
@@ -31,7 +31,7 @@ export function UploadsPage() {
             Anonymise its names
           </label>
           <div className="row">
-            <UploadButton kind="traffic" options={{ anonymize }} />
+            <UploadButton kind="traffic" anonymize={anonymize} />
           </div>
         </Card>
         <Card title="Zones">
@@ -41,7 +41,7 @@ export function UploadsPage() {
             <input value={origin} onChange={({ target }) => setOrigin(target.value)} />
           </label>
           <div className="row">
-            <UploadButton kind="zone" options={{ origin: origin.trim() || undefined }} />
+            <UploadButton kind="zone" origin={origin} />
           </div>
         </Card>
       </div>
@@ -61,58 +61,5 @@ export function UploadsPage() {
         }
       </Loaded>
     </Page>
-  );
-}
-
-/** The form, filled with a scenario that uses the upload. */
-function scenarioPage({ kind, name, reference, origin }: Upload): string {
-  const level = ["root", "tld"][origin?.split(".").filter(Boolean).length ?? 2] ?? "sld";
-  const own =
-    kind === "traffic"
-      ? { workload: { traffic: reference } }
-      : { zones: { [level]: { file: reference, origin: origin ?? undefined } } };
-  const yaml = stringify({
-    name: kind === "traffic" ? "my-traffic" : "my-zone",
-    description: `What would post-quantum signatures cost with ${name}?`,
-    network: { delay: "10ms" },
-    ...own,
-    matrix: { algorithm: ["ecdsa-p256", "ml-dsa-44"] },
-  });
-  return `/launch/edit#${new URLSearchParams({ yaml }).toString()}`;
-}
-
-function Stored({ upload }: { upload: Upload }) {
-  const remove = api.useMutation("delete", "/api/uploads/{id}");
-  const { traffic } = upload;
-  const facts = traffic
-    ? [
-        count(traffic.queries, "query", "queries"),
-        count(traffic.names, "name"),
-        count(traffic.clients, "client"),
-        duration(traffic.durationNs / 1e9),
-        `${whole(traffic.skipped)} skipped`,
-      ]
-    : [`zone ${upload.origin ?? ""}`];
-  return (
-    <li>
-      <div>
-        <strong>{upload.name}</strong>
-        <p className="muted">{[...facts, bytes(upload.bytes), when(upload.created)].join(" · ")}</p>
-        {upload.warnings.map((warning) => (
-          <p key={warning} className="notice warn">
-            {warning}
-          </p>
-        ))}
-        <Failure error={remove.error} />
-      </div>
-      <div>
-        <Link className="button" to={scenarioPage(upload)}>
-          {traffic ? "Replay it" : "Run with it"}
-        </Link>
-        <Confirm name="Delete" onConfirm={() => remove.mutate(byId(upload.id))}>
-          Delete {upload.name}? Finished runs keep their results, and their own copy of it.
-        </Confirm>
-      </div>
-    </li>
   );
 }
