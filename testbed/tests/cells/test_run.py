@@ -63,11 +63,11 @@ def test_no_answer_comes_sooner_than_its_links_allow(outcome):
 def test_bytes_are_those_on_the_wire(outcome):
     cell = outcome.cell(algorithm="ML-DSA-44", transport="udp")
     assert cell["answerBytes"] > 3 * 2420
-    query, fragments = 20 + 8 + 48, 6
+    query, cookie, fragments = 20 + 8 + 48, 28, 6
     # A retry on a stalled machine would add to the mean, but not to the least.
     first = outcome.table("queries", cell).sort("upstreamBytes").row(0, named=True)
     assert first["upstreamPackets"] == 1 + fragments
-    assert first["upstreamBytes"] == query + cell["answerBytes"] + 8 + 20 * fragments
+    assert first["upstreamBytes"] == query + cell["answerBytes"] + 2 * cookie + 8 + 20 * fragments
 
 
 def test_tcp_fresh_connects_for_each_query_and_tcp_reuse_never(outcome):
