@@ -4,7 +4,7 @@ import pytest
 
 from pqdns.runs.reader import open_run
 from pqdns_api.config import Config
-from serving import QUICK, ZONE, ended, launch, ok, served
+from serving import QUICK, ZONE, ended, launch, ok
 
 DS = "DS 1 13 2 " + "ab" * 32
 
@@ -38,17 +38,6 @@ def test_the_scenario_for_a_zone_asks_what_it_holds(api, origin, records, level,
     assert scenario["matrix"].get("workload.names") == kinds
     verdict = ok(api.post("/api/scenarios/check", json={"scenario": scenario}))
     assert (verdict["problems"], verdict["unused"]) == ([], [])
-
-
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    return tmp_path_factory.mktemp("runs")
-
-
-@pytest.fixture(scope="module")
-def client(runs):
-    with served(runs) as client:
-        yield client
 
 
 @pytest.mark.parametrize(("origin", "level"), [("test.", "tld"), (".", "root")])

@@ -33,17 +33,6 @@ LONG = QUICK | {
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    return tmp_path_factory.mktemp("runs")
-
-
-@pytest.fixture(scope="module")
-def client(runs):
-    with served(runs) as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
 def result(client):
     zone = ok(client.post("/api/uploads/zone", content=ZONE), 201)
     run = launch(

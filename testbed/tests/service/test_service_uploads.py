@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
+import dns.zone
 import pytest
 
 from pqdns.traffic import packing
+from pqdns.zones import outline
+from pqdns.zones.cache import ZoneCache, default_folder
 from pqdns_api.config import Config
 from pqdns_api.routes import uploads
 from serving import ok
+from signed_zones import signed_by_bind
 
 TESTS = Path(__file__).parents[1]
 SIX = {
@@ -71,6 +75,61 @@ def test_counted_names_keep_their_counts_and_a_file_may_be_the_body_itself(api, 
     assert (sum(asked.values()), asked["www.example.com.", "A"]) == (6, 4)
     assert {qtype for _, qtype in asked} == {"A"}
     assert upload["name"] == "capture"
+
+
+POOL = [f"{n}.2.0.192.in-addr.arpa." for n in range(10, 20)]
+
+
+@pytest.mark.parametrize(
+    ("name", "origin", "records"),
+    [
+        ("provider-export.zone", "example.org.", [("www.example.org.", None, "A", "192.0.2.10")]),
+        (
+            "windows-aging.zone",
+            "corp.example.",
+            [("desk-07.corp.example.", 1200, "A", "192.0.2.57")],
+        ),
+        (
+            "relative-origin.zone",
+            "example.org.",
+            [("bench.lab.example.org.", None, "A", "192.0.2.2")],
+        ),
+        (
+            "generate.zone",
+            "2.0.192.in-addr.arpa.",
+            [(n, None, "PTR", f"pool-0{n[:2]}.example.org.") for n in POOL],
+        ),
+        ("no-ttl.zone", "example.org.", [("www.example.org.", 300, "A", None)]),
+    ],
+)
+def test_zones_as_operators_keep_them_give_their_records(api, tmp_path, name, origin, records):
+    zone = uploaded_zone(api, tmp_path, name)
+    assert zone.origin.to_text() == origin
+    for owner, ttl, rtype, data in records:
+        found = zone.find_rdataset(owner, rtype)
+        assert ttl in (None, found.ttl)
+        assert data in (None, " ".join(map(str, found)))
+
+
+def uploaded_zone(api, runs, name):
+    upload = ok(api.post("/api/uploads/zone", content=operator_file(name).read_bytes()), 201)
+    return dns.zone.from_file(str(stored(runs, upload)), upload["origin"], relativize=False)
+
+
+def test_an_uploaded_zone_keeps_a_dohpath_and_wrapped_base64(api, tmp_path):
+    [(_, _, svcb)] = uploaded_zone(api, tmp_path, "dohpath.zone").iterate_rdatas("SVCB")
+    assert b"\x00\x07\x00\x10/dns-query{?dns}" in svcb.to_wire()
+    [(_, _, key)] = uploaded_zone(api, tmp_path, "wrapped-base64.zone").iterate_rdatas("OPENPGPKEY")
+    assert len(key.key) == 48
+
+
+def test_a_signed_zone_still_shows_its_keys_and_denial_once_uploaded(api, tmp_path):
+    records, key = ["@ NS ns", "ns A 192.0.2.1"], "-a RSASHA256 -b 2048 -f KSK"
+    file = signed_by_bind(tmp_path, "shop.example.", records, [key], "-z", "-3", "-", "-A")
+    upload = ok(api.post("/api/uploads/zone", content=file.read_bytes()), 201)
+    signing = outline.of_file(stored(tmp_path, upload), None, ZoneCache(default_folder())).signing
+    assert [key["number"] for key in signing["keys"]] == [8]
+    assert signing["nsec3"]["optOut"]
 
 
 def test_a_bad_form_is_refused_with_its_cause_and_stores_nothing(api, tmp_path, monkeypatch):
