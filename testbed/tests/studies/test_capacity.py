@@ -121,6 +121,8 @@ def test_a_fit_to_one_replay_predicts_another_whatever_its_transport(tmp_path):
     assert result.adoption_curve[-1].uniform == pytest.approx(result.validations_per_second)
     # The TLDs' answers are signed even if no domain is.
     assert 0 < result.adoption_curve[0].uniform < result.adoption_curve[-1].uniform
+    combined = measure(run=slow.result["path"], keys="combined")
+    assert combined.validations_per_second == result.validations_per_second
     assert "The fit is accepted" in export(result, capacity.view(result), "html")
 
 

@@ -34,8 +34,10 @@ def test_a_domains_report_has_sizes_costs_and_real_look_ups(tmp_path):
 def test_a_tld_is_timed_on_a_first_visit_and_a_model_has_no_signing_cost(tmp_path):
     records = ["@ NS ns", "ns A 192.0.2.1", "a NS ns.provider.net."]
     zone = tmp_path / zone_file(tmp_path, "zz.", *records)
-    verdicts, page, _ = report(tmp_path, "--zone", zone, "--algorithm", "mayo-1,hawk-256")
+    flags = ["--algorithm", "mayo-1,hawk-256", "--transport", "arrf"]
+    verdicts, page, _ = report(tmp_path, "--zone", zone, *flags)
     mayo, hawk = verdicts["mayo-1"], verdicts["hawk-256"]
     assert (mayo["firstVisit"]["status"], mayo["laterVisit"]) == ("ok", None)
     assert hawk["modelled"] and hawk["cost"]["signingCpuSeconds"] is None
     assert "hawk-256 (modelled)" in page
+    assert mayo["firstVisit"]["fallbackShare"] == 0 and "left arrf for ordinary TCP" in page

@@ -117,10 +117,11 @@ def test_sizes_and_bench_take_the_zones_set_up_too(zone_of):
 def test_an_algorithm_is_not_said_to_fit_if_a_long_name_or_a_cookie_does_not(tmp_path):
     origin, hosts = "zz.", [f"host{n} A 192.0.2.{n}" for n in range(20)]
     zone = tmp_path / zone_file(tmp_path, origin, *RECORDS[:3], *hosts)
-    options = {"algorithm": "mayo-2", "denial": "nsec3"}
-    today, mayo = reported(zone, **options).algorithms
-    assert 1232 - 40 < mayo.sizes.answers["NXDOMAIN"].bytes <= 1232
-    assert (today.needs_tcp, mayo.needs_tcp) == ("none", "worst-case")
+    smaller = {"publicKeyBytes": 64, "signatureBytes": 170, "verifyTime": "1us"}
+    options = {"algorithm": "mayo-2,modelled", "modelled": smaller, "denial": "nsec3"}
+    today, mayo, model = reported(zone, **options).algorithms
+    assert 1232 - 28 < mayo.sizes.answers["NXDOMAIN"].bytes <= 1232
+    assert [v.needs_tcp for v in (today, mayo, model)] == ["none", "some", "worst-case"]
 
     def truncated(algorithm):
         signed = tmp_path / algorithm

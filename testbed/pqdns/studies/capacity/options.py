@@ -47,7 +47,7 @@ class Options(Choice):
     exponent: Annotated[float, Field(ge=0, le=4), NUMBER] = 1.0
     """Of a profile's Zipf law of popularity. A run has its own popularity."""
     keys: Annotated[str, one_of("key layout", KEY_LAYOUTS)] = "split"
-    """`combined` saves the 6.81% of validations that the thesis takes it to."""
+    """With a profile, `combined` saves 6.81% of validations, as the thesis assumes."""
     verify_rate: Annotated[list[PerSecond], Field(max_length=20)] = Field(default=[])
     """Verifications a second on one core of another machine, in place of measuring this one."""
     cores: Annotated[int, Field(ge=1, le=1_000_000), WHOLE] = 1

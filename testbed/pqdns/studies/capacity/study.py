@@ -63,7 +63,8 @@ def measure(options: Options, progress: Progress = silent) -> Capacity:
     queries = options.queries or resolver.queries
 
     def future(signed_share: float | None, adoption: str) -> Model:
-        lines = resolver.parameters.less(model.KSK_SHARE if options.keys == "combined" else 0)
+        saves = options.keys == "combined" and not own
+        lines = resolver.parameters.less(model.KSK_SHARE if saves else 0)
         if signed_share is None:
             return lines
         share = resolver.popularity.signed_responses(signed_share, adoption)

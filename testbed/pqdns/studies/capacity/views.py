@@ -46,8 +46,10 @@ def view(result: Capacity) -> Document:
     ]
     if result.keys == "combined":
         paragraphs.append(
-            f"Combined keys save {KSK_SHARE:.2%} here, as the thesis assumes. Knot Resolver saves "
-            "nothing by them, since it still verifies the signature over each zone's key."
+            "Combined keys save nothing here: Knot Resolver still verifies the signature over each "
+            "zone's key."
+            if result.fit
+            else f"Combined keys save {KSK_SHARE:.2%} here, as the thesis assumes of Unbound."
         )
     if result.fit and not result.fit.accepted:
         paragraphs.insert(0, _rejection(result.fit))
@@ -134,9 +136,10 @@ def _parameters(result: Capacity) -> Table:
     if fit := result.fit:
         loads = [point.queries_per_second for point in fit.points]
         table.notes += [
-            f"Fitted to {len(loads)} intervals, at {min(loads):,.0f} to {max(loads):,.0f} outgoing "
-            "queries a second. A truncation and its retry count as one query.",
-            _ONE_LOAD if fit.through_origin else "The lines are Theil-Sen's.",
+            f"{'Lines' if fit.through_origin else 'Theil-Sen lines'} through {len(loads)} "
+            f"intervals, at {min(loads):,.0f} to {max(loads):,.0f} outgoing queries a second. A "
+            "truncation and its retry count as one query.",
+            *[_ONE_LOAD] * fit.through_origin,
             f"The check: {_check(fit)} The fit is {'accepted' if fit.accepted else 'rejected'}, "
             f"since each must be within {TOLERANCE:.0%}.",
         ]

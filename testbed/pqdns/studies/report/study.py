@@ -45,7 +45,7 @@ def measure(options: Options, progress: Progress = silent) -> Report:
     def verdict(signing: Signing) -> Verdict:
         row, algorithms = rows[signing, False], signing.algorithms
         first, later = (
-            _wait(cell, cells[current, cache]) if (cell := cells.get((signing, cache))) else None
+            (cell := cells.get((signing, cache))) and _wait(cell, cells[current, cache], signing)
             for cache in ("cold", "primed")
         )
         return Verdict(
@@ -83,8 +83,8 @@ def _needs_tcp(row: Row) -> NeedsTcp:
         return "unsendable"
     if (row.traffic or row.zone).leaves_udp > 0.5:
         return "most"
-    typical = (answer for shape, answer in row.answers.items() if shape != "DNSKEY")
-    if any(a.truncated for a in typical) or any(s.leaves_udp_apart_from_keys for s in shares):
+    typical = (a.truncated_with_cookie for shape, a in row.answers.items() if shape != "DNSKEY")
+    if any(typical) or any(s.leaves_udp_apart_from_keys for s in shares):
         return "some"
     if row.worst_case.truncated:
         return "worst-case"
@@ -112,12 +112,17 @@ def _cost(signing: Signing, speeds: dict[Algorithm, Rates], row: Row, rrsets: in
     return cost
 
 
-def _wait(cell: CellResult, baseline: CellResult) -> Wait:
+def _wait(cell: CellResult, baseline: CellResult, signing: Signing) -> Wait:
+    notes = cell.notes
+    if lacking := [algorithm.name for algorithm in signing.algorithms if not timed_as(algorithm)]:
+        # The cell takes the stand-in for an algorithm of its own, which the zone does not have.
+        notes = [f"modelled: {' and '.join(lacking)} has its sizes, and verifies at once"]
+        notes += (note for note in cell.notes if not note.startswith(("modelled", "outside RFC")))
     own, base = (c.latency_ms.p50 if c.status == "ok" else None for c in (cell, baseline))
     return Wait(
         status=cell.status,
         reason=cell.reason,
-        notes=cell.notes,
+        notes=notes,
         lookups=cell.queries,
         failed=cell.failed,
         median_ms=own,

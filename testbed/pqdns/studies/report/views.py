@@ -16,6 +16,7 @@ from pqdns.studies.report.study import PROFILE
 from pqdns.studies.sizes.results import INITIAL_WINDOW, SAFE_UDP, Row
 from pqdns.studies.sizes.views import WORST, marked, scope, size_table, worst_case, zone_name
 from pqdns.text import significant
+from pqdns.transports import TRANSPORTS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,9 +77,8 @@ def _premises(report: Report) -> str:
 
 
 def _truncated(row: Row) -> list[str]:
-    answers = row.answers | {"DNSKEY": row.keys_with_cookie}
-    shapes = [shape for shape, answer in answers.items() if answer.truncated]
-    if len(shapes) == len(answers):
+    shapes = [shape for shape, answer in row.answers.items() if answer.truncated_with_cookie]
+    if len(shapes) == len(row.answers):
         return ["all"]
     return shapes + [WORST] * (row.worst_case.truncated and shapes in ([], ["DNSKEY"]))
 
@@ -109,7 +109,7 @@ def _fits(report: Report) -> Table:
         )
     basis = "traffic" if report.survey.traffic else "zone"
     table.notes += [
-        f"{worst_case(report.survey)} The keys count with a cookie too.",
+        f"{worst_case(report.survey)} So does each shape in this table.",
         *scope(report.survey),
         f'"In rollover" is the {basis}\'s share over {SAFE_UDP} bytes while the zone is signed '
         f'with {report.current} too. "Over window" is its share past TCP\'s '
@@ -145,6 +145,8 @@ def _waits(report: Report) -> Table:
     headers = ["first visit ms", "added ms", "round trips"]
     headers += ["later visit ms", "added ms", "round trips", "fell back", "note"]
     table = Table("What users would feel", ["algorithm", *headers], 1)
+    # Those with no sidecar at the server are ordinary TCP already.
+    can_fall_back = TRANSPORTS[report.transport].server_sidecar
     for verdict in report.algorithms:
         waits = [verdict.first_visit, verdict.later_visit]
         troubles = [wait.status for wait in waits if wait and wait.status != "ok"]
@@ -156,7 +158,7 @@ def _waits(report: Report) -> Table:
             for key, spec in (("median_ms", ".1f"), ("added_ms", "+z.1f"), ("round_trips", "g"))
         )
         shares = [w.fallback_share for w in waits if w and w.fallback_share is not None]
-        fell_back = percent(max(shares)) if shares else MISSING
+        fell_back = percent(max(shares)) if shares and can_fall_back else MISSING
         status: Status = next(iter(troubles), "ok")
         table.add(verdict.label, *figures, fell_back, " ".join(marks), status=status)
     later = " On a later visit it has the zone's keys, but not the name."
@@ -168,7 +170,7 @@ def _waits(report: Report) -> Table:
         f"{later * any(v.later_visit for v in report.algorithms)} A cached answer waits no longer "
         "than today."
     )
-    if any(v.first_visit and v.first_visit.fallback_share is not None for v in report.algorithms):
+    if can_fall_back:
         table.notes.append(
             f'"Fell back" is the share of exchanges that left {report.transport} for ordinary TCP, '
             "on the visit that had more."

@@ -37,6 +37,8 @@ class Answer(Record):
     #: What knotd sent over UDP to a query that allows 1232 bytes.
     udp_bytes: int
     truncated: bool
+    #: Whether it is, or would be once it carried a cookie.
+    truncated_with_cookie: bool
     udp_amplification: float
 
 

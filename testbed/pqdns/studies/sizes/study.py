@@ -211,5 +211,6 @@ def _answer(ask: Ask, tcp: bytes, udp: bytes, anatomy: Anatomy, signing: Signing
         amplification=sent and sent / query,
         udp_bytes=len(udp),
         truncated=is_truncated(udp),
+        truncated_with_cookie=anatomy.required.size(signing, cookie=True) > SAFE_UDP,
         udp_amplification=len(udp) / query,
     )
