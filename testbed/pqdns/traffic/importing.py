@@ -122,14 +122,12 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def import_to_store(
-    paths: Sequence[Path] | Path,
+    paths: Sequence[Path],
     uploads: Path,
     options: Options,
-    names: Sequence[str] | str | None = None,
+    names: Sequence[str] | None = None,
 ) -> tuple[str, Summary]:
     """The ID of the imported traffic in the store `uploads`, without `store:`."""
-    paths = [paths] if isinstance(paths, Path) else paths
-    names = [names] if isinstance(names, str) else names
     uploads.mkdir(parents=True, exist_ok=True)
     with files.drafts(uploads) as drafts:
         folder = drafts / "traffic"
