@@ -145,6 +145,7 @@ struct Reader<'a> {
     warnings: &'a mut Warnings,
     names: Names,
     ttls: Ttls,
+    apex: Name,
     /// For a record that starts with a blank.
     owner: Option<Name>,
     has_soa: bool,
@@ -176,6 +177,7 @@ impl<'a> Reader<'a> {
                 remark: None,
             },
             ttls: Ttls::default(),
+            apex: Name::from_wire(origin).expect("an origin is a name"),
             owner: None,
             has_soa: false,
             stops_at_soa: false,
@@ -305,10 +307,8 @@ impl<'a> Reader<'a> {
             let owner = self.owner(&generate::expand(owner.text, counter)?)?;
             let (text, mut entry) = (generate::expand(&data, counter)?, Entry::default());
             Lexer::new(&text).next(&mut entry)?;
-            self.ttls.start_run();
             self.push(owner, head.ttl, rtype, &entry.words, place)?;
         }
-        self.ttls.start_run();
         Ok(())
     }
 
@@ -330,7 +330,7 @@ impl<'a> Reader<'a> {
         let step =
             rtype.and_then(|rtype| self.push(owner, head.ttl, rtype, &head.rest[1..], place));
         match (step, head.rest) {
-            (Ok(()), _) => {}
+            (Ok(()), _) => self.join_neighbours(),
             // dig prints the signature of each message of a transfer among the records.
             (Err(_), [class, rtype, ..]) if class.is("ANY") && rtype.is("TSIG") => {}
             (Err(fault), words) => {
@@ -338,6 +338,29 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Gives the record just read the TTL of its RRset's earlier lines. BIND leaves generated
+    /// records out of this, and those outside the zone.
+    fn join_neighbours(&mut self) {
+        let Record {
+            owner,
+            rtype,
+            ttl,
+            place,
+            ..
+        } = self.records.last_mut().expect("one was just read");
+        if !owner.is_within(&self.apex) {
+            return;
+        }
+        let first = self.ttls.of_rrset(*rtype, *ttl);
+        if std::mem::replace(ttl, first) != first {
+            let cause = format!(
+                "the TTLs of {owner} {rtype} differ; this record gets the first, {first}, \
+                 as in BIND, but Knot gives all the last"
+            );
+            self.warnings.add(place, cause);
+        }
     }
 
     fn push(
@@ -354,14 +377,7 @@ impl<'a> Reader<'a> {
         if let (Some(minimum), Exporter::Windows) = (minimum, self.names.exporter) {
             self.ttls.default_to(minimum);
         }
-        let own = self.ttls.of_record(ttl, minimum, place, self.warnings);
-        let ttl = self.ttls.of_rrset(rtype, own);
-        if ttl != own {
-            let cause = format!(
-                "the TTLs of {owner} {rtype} differ; this record gets the first, {ttl}, as in BIND, but Knot gives all the last"
-            );
-            self.warnings.add(place, cause);
-        }
+        let ttl = self.ttls.of_record(ttl, minimum, place, self.warnings);
         self.has_soa |= rtype == Type::SOA;
         self.records.push(Record {
             owner,
