@@ -4,6 +4,7 @@ import json
 
 from made_up_runs import Figures, made_up
 from serving import ZONE, idle, ok, served, when
+from signed_zones import signed_by_bind
 
 
 def test_a_study_of_an_upload_gives_a_page_and_exports_that_outlive_the_service(
@@ -23,6 +24,17 @@ def test_a_study_of_an_upload_gives_a_page_and_exports_that_outlive_the_service(
     assert "<svg" in ok(api.get(f"{url}/plots/{plot['number']}")).text
     ok(api.delete(url), 204)
     assert ok(api.get("/api/studies")) == []
+
+
+def test_an_upload_of_a_signed_zone_still_says_how_it_is_signed(tmp_path):
+    keys = ["-a ECDSAP384SHA384 -f KSK"]
+    file = signed_by_bind(tmp_path, "t.example.", ["@ NS ns.invalid."], keys, "-z", "-3", "ab")
+    with served(tmp_path) as client:
+        zone = ok(client.post("/api/uploads/zone", content=file.read_bytes()), 201)["reference"]
+        options = {"zone": zone, "algorithm": "ed25519", "lookups": 0}
+        url = client.post("/api/study-kinds/report", json=options).headers["location"]
+        study = when(client, url, lambda study: study["state"] == "done")
+    assert "1 CSK of ecdsa-p384, and NSEC3 (a salt of 1 byte)" in study["page"]["paragraphs"][0]
 
 
 def test_every_study_is_queued_with_its_defaults_and_takes_no_path(api, tmp_path):
