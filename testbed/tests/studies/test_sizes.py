@@ -91,6 +91,13 @@ def test_an_rrset_that_no_message_can_hold_is_over_the_last_limit(tmp_path):
     assert (row.answers["A"].bytes, row.zone.over[65_535]) == (None, 0.25)
 
 
+def test_the_worst_case_may_hold_data_that_only_servers_accept(tmp_path):
+    records = ['a URI 1 1 ""', f'a URI 1 2 "{"x" * 900}"']
+    zone = tmp_path / zone_file(tmp_path, "t.example.", "@ NS ns.provider.net.", *records)
+    [row] = measure(zone=str(zone), algorithm="ed25519", denial="nsec", keys="split").rows
+    assert (row.worst_case.name, row.worst_case.type) == ("a.t.example.", "URI")
+
+
 def tangled_zone(folder, seed):
     """Wildcards, aliases, empty non-terminals and delegations, and questions among them."""
     chance = random.Random(seed)

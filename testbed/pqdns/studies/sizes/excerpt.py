@@ -20,7 +20,8 @@ def excerpt(zone: Outline, denial: Denial, replies: Iterable[bytes]) -> str:
     """Zone-file text. `replies` are the whole zone's, signed."""
     kept, hashes = {zone.origin}, set()
     for reply in replies:
-        message = dns.message.from_wire(reply)
+        # dnspython refuses some data that servers load. Its RRSIG still gives its owner.
+        message = dns.message.from_wire(reply, continue_on_error=True)
         kept.add(names.canonical(message.question[0].name.to_text()))
         for rrset in message.answer + message.authority + message.additional:
             used = [rrset.name]
