@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pqdns.cli.output import tell
-from pqdns.errors import BadInput, Failure, describe
+from pqdns.errors import Failure, InputError, describe
 from pqdns.regression import gate, history, interleave, reports
 from pqdns.report import terminal
 from pqdns.runs.reader import open_run
@@ -57,7 +57,7 @@ def main() -> int:
     try:
         return 0 if night(**options) else 1
     # 1 means worse, so no failure may end in it.
-    except (BadInput, Failure, OSError) as error:
+    except (InputError, Failure, OSError) as error:
         tell(f"ci/nightly: {describe(error)}")
     except BaseException:
         traceback.print_exc()

@@ -2,7 +2,7 @@
 
 import re
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan.cell import Planner
 from pqdns.plan.hierarchy import Hierarchy
 from pqdns.scenario import keys
@@ -45,7 +45,7 @@ def check_inputs(scenario: Scenario) -> tuple[dict[str, Hierarchy], list[str]]:
                 zones[cell.id], _ = planner.check(cell)
         except Problems:
             raise
-        except BadInput as error:
+        except InputError as error:
             about = _ABOUT_KEY.fullmatch(str(error))
             path, message = (tuple(about[1].split(".")), about[2]) if about else ((), str(error))
             raise Problems([Problem(path, message)]) from None
@@ -58,6 +58,6 @@ def _check_traffic(cell: Cell) -> None:
         if traffic and traffic.startswith(BUILTIN):
             builtin_kind(traffic)
         elif traffic and not packing.is_packed(stored_file(traffic)):
-            raise BadInput("this upload is a zone, not traffic")
-    except BadInput as error:
+            raise InputError("this upload is a zone, not traffic")
+    except InputError as error:
         raise problem(("workload", "traffic"), str(error)) from None

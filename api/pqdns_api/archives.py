@@ -7,7 +7,7 @@ import polars as pl
 from pqdns import archive
 from pqdns.analysis.chain import chain
 from pqdns.analysis.result import result_of
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.runs import layout, transfer
 from pqdns.runs.reader import Damaged, Run, read_record
 from pqdns.runs.records import Manifest
@@ -24,7 +24,7 @@ def adopt(file: Path, runs: Path) -> Manifest:
 def _check(run: Run) -> None:
     for file in run.folder.glob("cells/*/*/*.parquet"):
         if (file.parent / layout.TRIAL).exists() and _rows(file) > LIMITS.archive_rows:
-            raise BadInput(f"{file} has over {LIMITS.archive_rows:,} rows")
+            raise InputError(f"{file} has over {LIMITS.archive_rows:,} rows")
     try:
         for cell in run.trials:
             for name in TABLES:
@@ -32,7 +32,7 @@ def _check(run: Run) -> None:
             counts = [trial.replay.queries for trial in run.trials[cell] if trial.replay]
             counted = run.table("latencies", cell)["count"].cast(float).abs().sum()
             if max(counted, sum(map(abs, counts))) > LIMITS.archive_rows:
-                raise BadInput(f"{cell} counts over {LIMITS.archive_rows:,} answers")
+                raise InputError(f"{cell} counts over {LIMITS.archive_rows:,} answers")
             chain(run, cell)
         result_of(run)
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:

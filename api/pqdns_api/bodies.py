@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 from pqdns.scenario.yaml_text import MAX_DEPTH, YamlText
 from pqdns_api.config import LIMITS
 
@@ -99,7 +99,7 @@ async def _form(
 
     def refuse(field: Field) -> None:
         name = quoted((field.field_name or b"").decode(errors="replace"))
-        raise BadInput(f"{name} is not a file; options go in the URL, and files as -F file=@FILE")
+        raise InputError(f"{name} is not a file; options go in the URL, and files as -F file=@FILE")
 
     def keep(file: File) -> None:
         if len(files) == most:
@@ -122,9 +122,9 @@ async def _form(
         )
         await _copy(request, parser.write, limit, what)
     except FormParserError as error:
-        raise BadInput(f"the form cannot be read: {error}") from None
+        raise InputError(f"the form cannot be read: {error}") from None
     if not (ended and files):
-        raise BadInput("the form has no file, or was cut short")
+        raise InputError("the form has no file, or was cut short")
     return files
 
 
@@ -138,7 +138,7 @@ def _document(request: Request, body: Annotated[bytes, Depends(_small_body)]) ->
     is_yaml = "yaml" in request.headers.get("content-type", "")
     document = YamlText("the body").read(body) if is_yaml else _json(body)
     if not isinstance(document, dict):
-        raise BadInput("the body must be a mapping of keys to values")
+        raise InputError("the body must be a mapping of keys to values")
     return document
 
 
@@ -147,12 +147,12 @@ def _json(body: bytes) -> Any:
         value = json.loads(body, object_pairs_hook=_unique)
         _check(value, 0)
     except RecursionError:
-        raise BadInput(f"the body is nested more than {MAX_DEPTH} deep") from None
+        raise InputError(f"the body is nested more than {MAX_DEPTH} deep") from None
     except UnicodeEncodeError:
-        raise BadInput("the body holds half of a UTF-16 surrogate pair") from None
+        raise InputError("the body holds half of a UTF-16 surrogate pair") from None
     except ValueError as error:
         hint = "YAML needs Content-Type: application/yaml"
-        raise BadInput(f"the body is not JSON: {error} ({hint})") from None
+        raise InputError(f"the body is not JSON: {error} ({hint})") from None
     return value
 
 
@@ -160,7 +160,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:
-            raise BadInput(f"{quoted(key)} is set twice")
+            raise InputError(f"{quoted(key)} is set twice")
         mapping[key] = value
     return mapping
 

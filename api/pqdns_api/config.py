@@ -10,7 +10,7 @@ from pydantic import SecretStr
 
 from pqdns import native
 from pqdns.archive import MIB
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.runs.records import Record
 from pqdns.scenario import yaml_text
 from pqdns.zones import store
@@ -57,7 +57,7 @@ def _take_token(variable: str) -> SecretStr | None:
     """Out of the environment, so that no program of a run inherits it."""
     token = os.environ.pop(variable, "").strip()
     if token and not (len(token) >= MIN_TOKEN and token.isascii() and token.isprintable()):
-        raise BadInput(f"a token is at least {MIN_TOKEN} ASCII characters; {_making(variable)}")
+        raise InputError(f"a token is at least {MIN_TOKEN} ASCII characters; {_making(variable)}")
     return SecretStr(token) if token else None
 
 
@@ -83,20 +83,20 @@ class Config(Record):
         config.token = _take_token(TOKEN_VARIABLE)
         config.metrics_token = _take_token(METRICS_TOKEN_VARIABLE)
         if not config.token and not is_loopback(config.host):
-            raise BadInput(
+            raise InputError(
                 f"the service starts network workloads, so on {config.host} it needs a token; "
                 + _making(TOKEN_VARIABLE)
             )
         if config.backend == "kubernetes":
             if OPERATOR_VARIABLE not in os.environ:
-                raise BadInput(
+                raise InputError(
                     "--backend kubernetes works only in the platform's pod; "
                     "run: helm install pqdns charts/platform"
                 )
             config.parallelism = from_environment().parallelism
         config.grafana_url = (config.grafana_url or "").strip().rstrip("/") or None
         if config.grafana_url and not re.fullmatch(r"(?i)https?://[^\s?#]+", config.grafana_url):
-            raise BadInput("--grafana-url must be an address such as http://localhost:3000")
+            raise InputError("--grafana-url must be an address such as http://localhost:3000")
         return config
 
     @property

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pqdns.analysis.sweeps import axes
-from pqdns.errors import BadInput, quoted, unknown
+from pqdns.errors import InputError, quoted, unknown
 from pqdns.runs import layout
 from pqdns.runs.reader import LATEST, Damaged, Run, open_run, stored_ids
 from pqdns_api.config import Config
@@ -78,7 +78,7 @@ class Library:
         try:
             try:
                 run = open_run(folder)
-            except (BadInput, OSError) as error:
+            except (InputError, OSError) as error:
                 raise error if isinstance(error, Damaged) else conflict(str(error)) from None
             # A copied folder's manifest still has the id of the original.
             run.manifest.id = folder.name
@@ -101,7 +101,7 @@ class Library:
         if not self.is_run(run_id):
             raise not_found(f"there is no run {quoted(run_id)}")
         folder = self._runs / run_id
-        with suppress(BadInput):
+        with suppress(InputError):
             if open_run(folder).manifest.state == "running":
                 raise conflict(f"{run_id} is running; stop it first")
         # Gone at once, and never seen half deleted.

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 from pqdns.scenario import keys
 from pqdns.scenario.inputs import BUILTIN, STORE, Reference, stored_file
 from pqdns.scenario.problems import KeyPath, Problem, Problems
@@ -84,7 +84,7 @@ def _fault(key: str, value: Any) -> str | None:
     if isinstance(value, str) and value.startswith(STORE):
         try:
             stored_file(value)
-        except BadInput:
+        except InputError:
             return f"{quoted(value)} is not in the store; {how}"
     elif not (isinstance(value, str) and _BUILTIN_NAME.fullmatch(value)):
         return f"{quoted(value)} is a path, which the service does not read; {how}, or builtin:NAME"

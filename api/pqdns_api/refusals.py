@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from pqdns.errors import BadInput, Failure, describe
+from pqdns.errors import Failure, InputError, describe
 from pqdns.runs.reader import Damaged
 from pqdns.runs.records import Record
 from pqdns.scenario.problems import MAX_SHOWN, Problem, Problems
@@ -46,7 +46,7 @@ def _text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def problems_of(error: BadInput) -> list[FieldProblem]:
+def problems_of(error: InputError) -> list[FieldProblem]:
     found = error.problems if isinstance(error, Problems) else [Problem((), str(error))]
     return [
         FieldProblem(
@@ -73,7 +73,7 @@ def _respond(_request: Request, error: Exception) -> JSONResponse:
             return _respond(_request, Problems(listed))
         case Damaged():
             return refusal(409, str(error))
-        case BadInput():
+        case InputError():
             return refusal(422, str(error), problems_of(error))
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return refusal(507, "the service's disk is full; delete runs or uploads")
@@ -81,5 +81,5 @@ def _respond(_request: Request, error: Exception) -> JSONResponse:
 
 
 def install(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, BadInput, Failure, OSError):
+    for kind in (HTTPException, RequestValidationError, InputError, Failure, OSError):
         app.add_exception_handler(kind, _respond)

@@ -4,13 +4,10 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from pqdns.errors import BadInput
-from pqdns.remote.uploads import with_references
-from pqdns.runs import layout
+from pqdns.experiment.repeating import inputs_of
 from pqdns.runs.reader import Run
 from pqdns.scenario import keys
-from pqdns.scenario.inputs import BUILTIN
-from pqdns.scenario.problems import KeyPath
+from pqdns.scenario.inputs import with_references
 from pqdns.traffic import packing
 from pqdns.traffic.folder import Traffic
 from pqdns_api import launch
@@ -31,28 +28,12 @@ def _scenario_of(run: Run, service: Service, borrow: Callable[[Path], str]) -> k
     """Whatever a path meant where the run was made, it is never opened here."""
     stored = {upload.reference for upload in service.uploads.all()}
     borrowed: dict[str, str] = {}
-    for cell in run.manifest.cells:
-        kept: dict[KeyPath, str | None] = {
-            ("zones", level, "file"): zone.input for level, zone in cell.zones.items()
-        }
-        kept |= {("workload", "traffic"): cell.traffic.input} if cell.traffic else {}
-        for key, copy in kept.items():
-            named = keys.value_at(cell.resolved, key)
-            if not (copy and isinstance(named, str)) or named.startswith(BUILTIN):
-                continue
-            if named not in stored and named not in borrowed:
-                with tempfile.TemporaryDirectory(dir=service.scratch) as scratch:
-                    borrowed[named] = borrow(_as_one_file(_input(run, copy), Path(scratch)))
+    for named, copy in inputs_of(run).items():
+        if named not in stored:
+            with tempfile.TemporaryDirectory(dir=service.scratch) as scratch:
+                borrowed[named] = borrow(_as_one_file(copy, Path(scratch)))
     scenario: keys.Document = with_references(run.manifest.scenario, borrowed)
     return scenario
-
-
-def _input(run: Run, name: str) -> Path:
-    folder = (run.folder / layout.INPUTS).resolve()
-    found = (entry for entry in folder.glob("*") if f"{layout.INPUTS}/{entry.name}" == name)
-    if (file := next(found, None)) is None or file.is_symlink():
-        raise BadInput(f"this run cannot be repeated: it has lost its input {name[:100]}")
-    return file
 
 
 def _as_one_file(copy: Path, scratch: Path) -> Path:

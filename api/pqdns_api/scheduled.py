@@ -12,7 +12,7 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any
 
 from pqdns.analysis.result import Result
-from pqdns.errors import BadInput, Failure, describe
+from pqdns.errors import Failure, InputError, describe
 from pqdns.report import tables, terminal
 from pqdns.scenario.load import load
 from pqdns_api.config import TOKEN_VARIABLE
@@ -33,7 +33,7 @@ def _call(host: str, port: int, path: str, body: str | None = None) -> Any:
     finally:
         connection.close()
     if response.status >= 400:
-        kind = BadInput if response.status == 422 else Failure
+        kind = InputError if response.status == 422 else Failure
         raise kind(f"the service answered {response.status}: {text[:2000]}")
     return json.loads(text)
 
@@ -58,9 +58,9 @@ def run(host: str, port: int, scenario: str) -> Result:
 def main(host: str, port: str, scenario: str) -> int:
     try:
         result = run(host, int(port), scenario)
-    except (BadInput, Failure, OSError, HTTPException) as error:
+    except (InputError, Failure, OSError, HTTPException) as error:
         print(f"pqdns: {describe(error)}", file=sys.stderr)
-        return 2 if isinstance(error, BadInput) else 1
+        return 2 if isinstance(error, InputError) else 1
     terminal.show(*tables.of_run(result))
     return 0 if result.sound else 1
 

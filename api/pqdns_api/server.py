@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import uvicorn
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.monitoring import prometheus
 from pqdns_api.app import create_app
 from pqdns_api.config import Config
@@ -22,7 +22,7 @@ def _listen(config: Config) -> socket.socket:
         return socket.create_server((host, config.port), family=family, dualstack_ipv6=host == "::")
     except (OSError, ValueError, TypeError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
-        raise BadInput(
+        raise InputError(
             f"cannot listen on {config.host}, port {config.port}: {cause}; see --host and --port"
         ) from None
 

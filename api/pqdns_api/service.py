@@ -11,7 +11,7 @@ from typing import Annotated, Self
 
 from fastapi import Depends, Request
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.monitoring.exposition import Exposition
 from pqdns.runs import writer
 from pqdns_api.config import Config
@@ -60,7 +60,7 @@ def _alone(config: Config) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise BadInput(f"another `pqdns serve` has {config.runs}; use --runs DIR") from None
+            raise InputError(f"another `pqdns serve` has {config.runs}; use --runs DIR") from None
         yield
     finally:
         os.close(lock)

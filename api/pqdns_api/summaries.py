@@ -14,7 +14,7 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from pqdns import __version__
 from pqdns.analysis.sweeps import axes
-from pqdns.errors import BadInput, describe
+from pqdns.errors import InputError, describe
 from pqdns.runs import layout
 from pqdns.runs.reader import Damaged, Run, open_run
 from pqdns.runs.records import BY_SEVERITY, FORMAT_VERSION, Record, State, Status
@@ -220,7 +220,7 @@ class Summaries:
         if entry is None or (entry.manifest, entry.files) != (stamp, digest):
             try:
                 summary = _summarise(folder, files)
-            except (BadInput, OSError, ValueError, OverflowError) as error:
+            except (InputError, OSError, ValueError, OverflowError) as error:
                 summary = _damaged(folder, describe(error))
             entry = _Entry(summary=summary, manifest=stamp, files=digest)
             self._unsaved |= summary.state != "running"

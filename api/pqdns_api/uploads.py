@@ -10,7 +10,7 @@ from typing import Any, Literal
 from fastapi import HTTPException
 from pydantic import Field, ValidationError
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 from pqdns.runs.records import Record
 from pqdns.runs.writer import save_record
 from pqdns.scenario.inputs import STORE, STORE_ID
@@ -72,7 +72,7 @@ class Uploads:
             return Upload.model_validate_json(self.file(store_id, ".json").read_bytes())
         # `pqdns upload` writes no note, and only its summary says whether traffic is anonymised.
         if packing.is_packed(self.file(store_id)):
-            with suppress(OSError, BadInput):
+            with suppress(OSError, InputError):
                 summary = packing.unpacked(self.file(store_id)).summary
                 return self._note(store_id, store_id[:12], traffic=summary)
         return self._describe(store_id, store_id[:12])
@@ -111,8 +111,8 @@ class Uploads:
         self._make_sure_of_room()
         try:
             zone = outline.of_file(file, origin, ZoneCache(default_folder()), uploaded=True)
-        except BadInput as error:
-            raise BadInput(str(error).replace(str(file), name)) from None
+        except InputError as error:
+            raise InputError(str(error).replace(str(file), name)) from None
         warnings = [warning.replace(str(file), name) for warning in zone.warnings]
         self._keep(zone.file, store_id := digest(zone.file))
         return self._added(store_id, name, origin=zone.origin, warnings=warnings)

@@ -9,7 +9,8 @@ import sys
 import threading
 from pathlib import Path
 
-from pqdns.errors import BadInput, Failure, describe
+from pqdns import interrupts
+from pqdns.errors import Failure, InputError, describe
 from pqdns_api.activity import Reporter
 from pqdns_api.jobs import RUN, JobFolder
 
@@ -34,19 +35,13 @@ def _do(folder: JobFolder, runs: Path, backend: str, reporter: Reporter) -> None
         with own_turn(reporter):
             return conduct(KINDS[job.kind], job.request, runs, folder.path, reporter)
 
-    from pqdns.backends.local.topology import place
-    from pqdns.experiment import runner
-    from pqdns.report.plots import keep_plot
+    from pqdns.python_api.running import measure
     from pqdns_api.admission import admit
 
-    stored = runner.run(admit(job.request), runs, (backend, place), reporter, reserved=job.id)
-    reporter.stage("Plotting")
-    keep_plot(stored, reporter.say)
+    measure(admit(job.request), runs, reporter, reserved=job.id)
 
 
 def _listen() -> None:
-    # A service started in the background hands down SIGINT as ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     # No program that we start may take the service's line.
     pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -57,8 +52,9 @@ def main() -> int:
     folder = JobFolder(Path(sys.argv[1]))
     reporter = Reporter(folder)
     try:
-        _do(folder, Path(sys.argv[2]), sys.argv[3], reporter)
-    except (BadInput, Failure, OSError) as error:
+        with interrupts.on_signals():
+            _do(folder, Path(sys.argv[2]), sys.argv[3], reporter)
+    except (InputError, Failure, OSError) as error:
         reporter.give_up(describe(error))
         return 1
     except KeyboardInterrupt:

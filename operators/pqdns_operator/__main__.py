@@ -8,7 +8,7 @@ import asyncio
 import logging
 import sys
 
-from pqdns.errors import BadInput, describe
+from pqdns.errors import InputError, describe
 from pqdns_operator.config import Config, from_environment
 
 
@@ -37,12 +37,12 @@ def main() -> None:
         case ["pack", reference]:
             _pack(from_environment(), reference)
         case _:
-            raise BadInput(__doc__)
+            raise InputError(__doc__)
 
 
 if __name__ == "__main__":
     try:
         main()
-    except (BadInput, OSError) as error:
+    except (InputError, OSError) as error:
         print(f"pqdns: {describe(error)}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, BadInput) else 1)
+        sys.exit(2 if isinstance(error, InputError) else 1)

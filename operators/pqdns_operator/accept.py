@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 from pqdns.remote.resource import in_written_order
 from pqdns.remote.uploads import local_only
 from pqdns.scenario import keys
@@ -48,7 +48,7 @@ def _inputs(scenario: Scenario) -> list[Problem]:
     for key, file in named:
         try:
             if not file.startswith((BUILTIN, STORE)):
-                raise BadInput(
+                raise InputError(
                     f"{quoted(file)} is a path, which a cluster cannot read; "
                     "give the store:ID that `pqdns upload FILE` prints"
                 )
@@ -56,6 +56,6 @@ def _inputs(scenario: Scenario) -> list[Problem]:
                 zone_file(file, NO_FOLDER)
             else:
                 (builtin_kind if file.startswith(BUILTIN) else stored_file)(file)
-        except BadInput as error:
+        except InputError as error:
             problems.append(Problem(key, str(error)))
     return problems

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import aiohttp
 
-from pqdns.errors import BadInput, Failure, describe
+from pqdns.errors import Failure, InputError, describe
 from pqdns.remote.resource import ENDED, PLURAL, RESERVED_RUN
 from pqdns.runs import writer
 from pqdns.scenario.keys import Document
@@ -93,11 +93,11 @@ class Controller:
         except _PASSING:
             raise
         except Exception as error:
-            if not isinstance(error, BadInput | Failure):
+            if not isinstance(error, InputError | Failure):
                 log.exception("%s failed", experiment["metadata"]["name"])
             await finish.clean_up(platform, uid)
             finish.close_run(platform, reporter.status.run, "failed", describe(error))
-            if isinstance(error, BadInput) and reporter.status.run is None:
+            if isinstance(error, InputError) and reporter.status.run is None:
                 reporter.condition("Accepted", False, "BadSpec", str(error))
                 return await reporter.ended("Refused", "BadSpec", str(error))
             return await reporter.ended("Failed", "Failed", describe(error))

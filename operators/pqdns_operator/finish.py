@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.runs.records import State, Trial
 from pqdns.text import counted
 from pqdns_operator import token_secret
@@ -20,7 +20,7 @@ async def clean_up(platform: Platform, uid: str) -> None:
 def close_run(platform: Platform, run_id: str | None, state: State, reason: str) -> None:
     """A run that has ended stays as it is. One that is gone or damaged must not block deletion."""
     if run_id is not None:
-        with suppress(BadInput, Failure, OSError):
+        with suppress(InputError, Failure, OSError):
             config = platform.config
             results = Results(folder_of(config.runs, run_id), config.drafts)
             if results.writer.manifest.state == "running":

@@ -6,7 +6,7 @@ import tempfile
 from aiohttp import web
 
 from pqdns.archive import MIB
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.scenario.inputs import STORE, STORE_ID
 from pqdns_operator.config import Config
 from pqdns_operator.gates import GATES
@@ -91,6 +91,6 @@ class Reports:
             wave, member = self._member(request)
             try:
                 await wave.receive(member, packed)
-            except BadInput as error:
+            except InputError as error:
                 raise web.HTTPBadRequest(text=str(error)) from None
         return web.Response(status=204)

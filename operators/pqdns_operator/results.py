@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO
 
 from pqdns import archive
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.experiment.trial import seed_for
 from pqdns.runs import layout, transfer
 from pqdns.runs.reader import Run, open_run, read_record
@@ -51,7 +51,7 @@ class Results:
         archive.unpack(packed, folder, transfer.ROUND)
         trial = read_record(Trial, folder / layout.TRIAL)
         if (trial.cell, trial.round, trial.seed) != (cell.id, number, seed_for(cell, number)):
-            raise BadInput(f"this is not round {number} of {cell.id}, with its seed")
+            raise InputError(f"this is not round {number} of {cell.id}, with its seed")
         if (folder / ENVIRONMENT).exists():
             read_record(Environment, folder / ENVIRONMENT)
         for table in TABLES:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 
 MIB = 2**20
 MAX_DEPTH = 16
@@ -27,11 +27,11 @@ class _Bounded(gzip.GzipFile):
 
     def read(self, size: int | None = -1) -> bytes:
         if size is None or not 0 <= size <= _MAX_READ:
-            raise BadInput("the archive has an oversized header")
+            raise InputError("the archive has an oversized header")
         data = super().read(size)
         self.left -= len(data)
         if self.left < 0:
-            raise BadInput("the archive is too large when unpacked")
+            raise InputError("the archive is too large when unpacked")
         return data
 
 
@@ -43,23 +43,23 @@ def unpack(packed: IO[bytes], folder: Path, limits: Limits) -> None:
             with tarfile.open(fileobj=stream, mode="r:") as archive:
                 for count, member in enumerate(archive, 1):
                     if count > limits.members:
-                        raise BadInput(f"the archive has over {limits.members:,} files")
+                        raise InputError(f"the archive has over {limits.members:,} files")
                     _write(archive, member, folder)
             # The checksum is at the very end.
             while stream.read(_MAX_READ):
                 pass
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RecursionError) as error:
-        raise BadInput(f"the archive is not a whole .tar.gz: {error}") from None
+        raise InputError(f"the archive is not a whole .tar.gz: {error}") from None
 
 
 def _write(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
     name, shown = PurePosixPath(member.name), quoted(member.name)
     if name.is_absolute() or ".." in name.parts:
-        raise BadInput(f"the archive's {shown} is outside its folder")
+        raise InputError(f"the archive's {shown} is outside its folder")
     if len(name.parts) > MAX_DEPTH or len(member.name) > 255 or not member.name.isprintable():
-        raise BadInput(f"the archive's {shown} is not a usable name")
+        raise InputError(f"the archive's {shown} is not a usable name")
     if not (member.isdir() or (member.isreg() and not member.issparse())):
-        raise BadInput(f"the archive's {shown} is not a plain file or folder")
+        raise InputError(f"the archive's {shown} is not a plain file or folder")
     target = folder / name
     try:
         (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
@@ -67,4 +67,4 @@ def _write(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> N
             with target.open("xb") as copy:
                 shutil.copyfileobj(source, copy)
     except (FileExistsError, NotADirectoryError):
-        raise BadInput(f"the archive holds {shown} twice") from None
+        raise InputError(f"the archive holds {shown} twice") from None

@@ -1,17 +1,19 @@
 """The little that pqdns adds to asyncio."""
 
 import asyncio
-import signal
+import contextvars
+import functools
 import sys
 from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import Any, TypeVar
 
-from pqdns import processes
+from pqdns import interrupts, processes
 
 T = TypeVar("T")
 
 WATCH_SECONDS = 0.25
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
@@ -44,31 +46,50 @@ async def watching(work: Coroutine[Any, Any, T], check: Callable[[], None]) -> T
 
 
 def run_interruptibly(work: Coroutine[Any, Any, T]) -> T:
-    """Runs an event loop. Ctrl-C, SIGTERM or SIGHUP unwinds it, then raises KeyboardInterrupt."""
+    """Runs an event loop in a thread of its own, since the caller's may have one already.
+
+    KeyboardInterrupt, or a request to stop, unwinds the work and is then raised here.
+    """
     try:
         processes.require_descriptors()
     except BaseException:
         work.close()
         raise
-    handlers = {number: signal.getsignal(number) for number in _INTERRUPTS}
+    _watch_children()
+    stop = Future[None]()
 
     async def main() -> T:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
-        if sys.version_info < (3, 12):
-            # The default there is a thread for each child process.
-            watcher = asyncio.PidfdChildWatcher()
-            watcher.attach_loop(loop)
-            asyncio.set_child_watcher(watcher)
-        for number, handler in handlers.items():
-            if handler != signal.SIG_IGN or number != signal.SIGHUP:
-                loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        task = asyncio.ensure_future(work)
+        asyncio.wrap_future(stop).add_done_callback(lambda _: task.cancel())
         return await task
 
-    try:
-        return asyncio.run(main())
-    except asyncio.CancelledError:
-        raise KeyboardInterrupt from None
-    finally:
-        # asyncio leaves the defaults, by which SIGTERM would end pqdns with no word.
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    with ThreadPoolExecutor(1) as thread:
+        done = thread.submit(contextvars.copy_context().run, asyncio.run, main())
+        try:
+            while not wait([done], WATCH_SECONDS).done:
+                interrupts.check()
+        except BaseException:
+            stop.set_result(None)
+            # Another Ctrl-C must not leave programs running.
+            while not done.done():
+                with suppress(KeyboardInterrupt):
+                    wait([done], WATCH_SECONDS)
+            raise
+    return done.result()
+
+
+@functools.cache
+def _watch_children() -> None:
+    """Python 3.11 would start a thread for each child, and its other watcher serves one loop."""
+    if sys.version_info < (3, 12):
+
+        class AnyLoop(asyncio.PidfdChildWatcher):
+            def is_active(self) -> bool:
+                return True
+
+            def add_child_handler(self, pid: int, callback: Any, *args: Any) -> None:  # type: ignore[override]
+                own = asyncio.PidfdChildWatcher()
+                own.attach_loop(asyncio.get_running_loop())
+                own.add_child_handler(pid, callback, *args)
+
+        asyncio.set_child_watcher(AnyLoop())

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 
-class BadInput(Exception):
+class InputError(Exception):
     """What the user gave cannot be used (exit 2)."""
 
 
@@ -32,4 +32,4 @@ def describe(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return "out of memory"
-    return str(error) if isinstance(error, BadInput | Failure) else repr(error)
+    return str(error) if isinstance(error, InputError | Failure) else repr(error)

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import shutil
-import signal
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -46,8 +45,6 @@ def require_room(folder: Path) -> None:
 @contextmanager
 def locked(folder: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
     """The kernel lets go of a killed process's lock."""
-    # Polars has the kernel resume a call after Ctrl-C, so the wait would never end.
-    signal.siginterrupt(signal.SIGINT, True)
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, how)

@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from pqdns import native, processes, system
-from pqdns.errors import BadInput, Failure
+from pqdns import interrupts, native, processes, system
+from pqdns.errors import Failure, InputError
 
 Job = dict[str, Any]
 #: Told how much is done, and the total.
@@ -44,7 +44,7 @@ def call(
                 raise
         message = "\n".join(messages).strip()
         if program.returncode == 2:
-            raise BadInput(message)
+            raise InputError(message)
         if program.returncode == 1 and message:
             raise Failure(f"{name} failed: {message}")
         if program.returncode != 0:
@@ -66,7 +66,9 @@ def _stderr_lines(name: str, program: subprocess.Popen[bytes]) -> Iterator[str]:
     with selectors.PollSelector() as selector:
         selector.register(program.stderr, selectors.EVENT_READ)
         while True:
+            interrupts.check()
             while not selector.select(1):
+                interrupts.check()
                 # Twice, since after Ctrl-Z and `fg` it may be woken just after pqdns.
                 stopped = stopped + 1 if processes.is_stopped(program.pid) else 0
                 if stopped > 1:

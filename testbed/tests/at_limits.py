@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 MIB, GIB = 2**20, 2**30
 CAP_BYTES, CAP_SECONDS = 4 * GIB, 1200
@@ -45,7 +45,7 @@ def swept(tmp_path, monkeypatch):
     shutil.rmtree(tmp_path)
 
 
-def refused_if(past, saying, error=BadInput):
+def refused_if(past, saying, error=InputError):
     return pytest.raises(error, match=saying) if past else nullcontext()
 
 

@@ -48,6 +48,8 @@ def test_nothing_imports_what_is_above_it():
         fault
         for folder, package in PACKAGES.items()
         for file in (CHECKOUT / folder / package).rglob("*.py")
+        # The package's own file gives the Python API its names.
+        if file != CHECKOUT / "testbed/pqdns/__init__.py"
         for fault in upward(file.relative_to(CHECKOUT / folder), file.read_text(), order)
     ]
     assert faults == []

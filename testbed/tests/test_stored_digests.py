@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from harness import plan_of
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.nodes.addresses import local_address
 from pqdns.scenario.inputs import stored_file
 
@@ -63,5 +63,5 @@ def test_an_upload_that_changed_is_refused(tmp_path, monkeypatch):
     assert stored_file(f"store:{name}") == tmp_path / name
     (tmp_path / "other").write_bytes(b"a. A 192.0.2.2")
     (tmp_path / "other").replace(tmp_path / name)
-    with pytest.raises(BadInput, match="has changed since it was stored"):
+    with pytest.raises(InputError, match="has changed since it was stored"):
         stored_file(f"store:{name}")

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Response
 from pqdns.analysis import comparison, sweeps
 from pqdns.analysis.distribution import Distribution, distribution
 from pqdns.analysis.result import result_of
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.report import exports
 from pqdns.runs.reader import Run
 from pqdns_api import downloads
@@ -61,7 +61,7 @@ def compare_runs(service: Served, run: RunIds, baseline: Baseline = None) -> com
     """What `pqdns compare --json` prints."""
     with _opened(service, run) as runs:
         if baseline is not None and not runs[0].trials.get(baseline):
-            raise BadInput("baseline: the first run has no finished cell with that id")
+            raise InputError("baseline: the first run has no finished cell with that id")
         return comparison.compare(runs, baseline)
 
 

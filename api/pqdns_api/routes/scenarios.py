@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from pqdns.algorithms import ALGORITHMS
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.experiment.duration import signing_seconds
 from pqdns.runs import environment
 from pqdns.runs.records import Record
@@ -144,13 +144,13 @@ def check_scenario(service: Served, draft: DocumentBody) -> Verdict:
     """Starts nothing. A scenario with problems is still a 200."""
     text, written = draft.get("yaml"), draft.get("scenario")
     if not (isinstance(text, str) if written is None else text is None):
-        raise BadInput("give either `yaml`, as text, or `scenario`")
+        raise InputError("give either `yaml`, as text, or `scenario`")
     verdict, reader = Verdict(yaml=text or ""), YamlText(_SOURCE)
     try:
         if text is not None:
             written = reader.read(text)
         if not isinstance(written, dict):
-            raise BadInput("a scenario is a mapping of keys to values, with at least `name`")
+            raise InputError("a scenario is a mapping of keys to values, with at least `name`")
         verdict.scenario, verdict.yaml = written, text or yaml_of(written)
         found = keys.assignments(ScenarioFile, written, ())
         lines = reader.lines
@@ -158,7 +158,7 @@ def check_scenario(service: Served, draft: DocumentBody) -> Verdict:
         verdict.scenario = keys.nested(found)
         scenario = admit(written)
         zones, verdict.warnings = check_inputs(scenario)
-    except BadInput as error:
+    except InputError as error:
         verdict.problems = _located(error, reader.lines)
         return verdict
     job = launch.job_of(scenario, service)
@@ -171,7 +171,7 @@ def check_scenario(service: Served, draft: DocumentBody) -> Verdict:
     return verdict
 
 
-def _located(error: BadInput, lines: dict[KeyPath, int]) -> list[FieldProblem]:
+def _located(error: InputError, lines: dict[KeyPath, int]) -> list[FieldProblem]:
     if not isinstance(error, Problems) and (syntax := _SYNTAX.fullmatch(str(error))):
         return [FieldProblem(path=[], message=syntax[2], line=syntax[1] and int(syntax[1]))]
     problems = problems_of(error)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.runs.records import Record
 from pqdns.scenario.inputs import STORE
 from pqdns.scenario.workload import MAX_RATE
@@ -44,7 +44,7 @@ async def upload_zone(
     try:
         origin = absolute_name(origin) if origin else None
     except ValueError as error:
-        raise BadInput(f"origin: {error}") from None
+        raise InputError(f"origin: {error}") from None
     async with bodies.as_file(request, service.scratch, LIMITS.upload_bytes, "an upload") as file:
         return await run_in_threadpool(service.uploads.add_zone, file, printable(name), origin)
 

@@ -5,7 +5,7 @@ from typing import Any
 from pqdns.analysis.latency import TIMES, Time
 from pqdns.analysis.result import CellResult, Result, result_of
 from pqdns.analysis.statistics import Interval, difference_interval
-from pqdns.errors import BadInput, unknown
+from pqdns.errors import InputError, unknown
 from pqdns.runs.reader import Run
 from pqdns.runs.records import CellEntry, Record
 from pqdns.scenario.keys import flatten
@@ -46,7 +46,7 @@ def compare(runs: list[Run], baseline: str | None = None) -> Comparison:
     resolved = [{c.id: _made_of(c) for c in run.manifest.cells} for run in runs]
     first = {cell.id: cell for cell in results[0].cells}
     if baseline is not None and baseline not in first:
-        raise BadInput("--baseline: " + unknown("cell", baseline, first))
+        raise InputError("--baseline: " + unknown("cell", baseline, first))
     if baseline is None and (len(runs) == 1 or len(first) == 1):
         baseline = next((cell.id for cell in first.values() if cell.status == "ok"), None)
 

@@ -19,6 +19,7 @@ from pqdns.cli import (
     import_,
     regress,
     report,
+    rerun,
     run,
     serve,
     show,
@@ -29,7 +30,7 @@ from pqdns.cli import (
     verify,
 )
 from pqdns.cli.output import fail, tell
-from pqdns.errors import BadInput, Failure, describe
+from pqdns.errors import Failure, InputError, describe
 
 app = typer.Typer(
     help="A testbed for post-quantum DNSSEC. Try: pqdns run demo",
@@ -44,6 +45,7 @@ _INTERRUPTED = 130
 
 for verb in (
     run.run,
+    rerun.rerun,
     check.check,
     up.up,
     show.show,
@@ -102,7 +104,7 @@ def main() -> None:
         else:
             tell(error.format_message())
         sys.exit(2)
-    except BadInput as error:
+    except InputError as error:
         fail(describe(error))
         sys.exit(2)
     except (Failure, OSError, MemoryError) as error:

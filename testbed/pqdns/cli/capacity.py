@@ -46,7 +46,7 @@ def capacity(
     """Model a resolver's validations a second, and the cores that each algorithm needs."""
     arguments = dict(locals())
 
-    from pqdns.runs.reader import find
+    from pqdns.runs.transfer import find
     from pqdns.studies.capacity import Options, measure, view
 
     del arguments["runs"]

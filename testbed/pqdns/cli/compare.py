@@ -19,7 +19,8 @@ def compare(
     from pqdns.analysis import comparison
     from pqdns.report import terminal
     from pqdns.report.comparison import table
-    from pqdns.runs.reader import find, open_run
+    from pqdns.runs.reader import open_run
+    from pqdns.runs.transfer import find
 
     compared = comparison.compare([open_run(find(r, runs)) for r in references], baseline)
     if as_json:

@@ -6,7 +6,7 @@ import typer
 
 from pqdns.cli.options import DEFAULT_RUNS, RunArgument, RunsOption
 from pqdns.cli.output import deliver, deliver_folder
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 
 class Format(StrEnum):
@@ -52,14 +52,15 @@ def export(
 ) -> None:
     """Write a stored run as a table, a plot, a report or DNS Shotgun's JSON."""
     from pqdns.report import exports, shotgun
-    from pqdns.runs.reader import find, open_run
+    from pqdns.runs.reader import open_run
+    from pqdns.runs.transfer import find
 
     stored = open_run(find(reference, runs))
     if form is not Format.shotgun:
         name = cast(exports.Format, form.value)
         deliver(exports.export(stored, name, rows.value, kind.value), output)
     elif output is None or rows is not Rows.cells:
-        raise BadInput(
+        raise InputError(
             "--format shotgun writes a file for each cell: give -o FOLDER, and no --rows"
         )
     else:

@@ -5,7 +5,7 @@ import typer
 
 from pqdns.cli.options import JsonOption
 from pqdns.cli.output import print_json, tell
-from pqdns.cli.progress import Display
+from pqdns.report.progress import Display
 from pqdns.text import counted, printable
 
 if TYPE_CHECKING:

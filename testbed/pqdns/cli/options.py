@@ -17,13 +17,18 @@ class BackendName(StrEnum):
 ScenarioArgument = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A YAML file, or a shipped scenario's name.")
 ]
-RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="An id, a folder, or `latest`.")]
+RunArgument = Annotated[
+    str, typer.Argument(metavar="RUN", help="An id, a folder, an archive, or `latest`.")
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, or choose an axis's values."),
 ]
 RunsOption = Annotated[
     Path, typer.Option("--runs", metavar="DIR", envvar="PQDNS_RUNS", help="Where runs are kept.")
+]
+JobsOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Measure at most N cells side by side.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
 NumberOption = Annotated[

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pqdns import files
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.text import printable
 
 
@@ -28,7 +28,7 @@ def deliver(text: str | Iterable[str], output: Path | None) -> None:
         else:
             files.write(output, map(str.encode, pieces))
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise BadInput(f"cannot write {output}: {error.strerror}") from None
+        raise InputError(f"cannot write {output}: {error.strerror}") from None
 
 
 def _is_replaceable(file: Path) -> bool:
@@ -40,7 +40,7 @@ def deliver_folder(texts: dict[str, str], folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise BadInput(f"cannot make the folder {folder}: {error.strerror}") from None
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
     for name, text in texts.items():
         deliver(text, folder / name)
         print(folder / name)

@@ -46,7 +46,8 @@ def _judge(
 ) -> bool:
     from pqdns.regression import gate, reports
     from pqdns.report import terminal
-    from pqdns.runs.reader import find, open_run
+    from pqdns.runs.reader import open_run
+    from pqdns.runs.transfer import find
 
     judgement = gate.judge(open_run(find(baseline, runs)), open_run(find(reference, runs)))
     if markdown:

@@ -1,10 +1,12 @@
-from typing import Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pqdns.cli.options import (
     DEFAULT_RUNS,
     BackendName,
+    JobsOption,
     JsonOption,
     NamespaceOption,
     RunsOption,
@@ -12,9 +14,12 @@ from pqdns.cli.options import (
     SetOption,
 )
 from pqdns.cli.output import tell
-from pqdns.cli.progress import Display
 from pqdns.cli.show import print_run
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
+from pqdns.report.progress import Display
+
+if TYPE_CHECKING:
+    from pqdns.python_api.stored import Run
 
 
 def run(
@@ -22,9 +27,7 @@ def run(
     sets: SetOption = None,
     runs: RunsOption = DEFAULT_RUNS,
     backend: Annotated[BackendName, typer.Option(help="Where the nodes run.")] = BackendName.local,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Measure at most N cells side by side.")
-    ] = None,
+    jobs: JobsOption = None,
     namespace: NamespaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -32,28 +35,25 @@ def run(
     from pqdns.scenario.load import load
 
     if namespace and backend is BackendName.local:
-        raise BadInput("--namespace is for --backend kubernetes")
+        raise InputError("--namespace is for --backend kubernetes")
     scenario = load(source, sets or ())
 
-    from pqdns.backends.local.topology import place
-    from pqdns.experiment import runner
-    from pqdns.remote import runner as remote
+    from pqdns.python_api.running import measure
 
-    interrupted = False
+    conclude(lambda shown: measure(scenario, runs, shown, backend.value, jobs, namespace), as_json)
+
+
+def conclude(work: Callable[[Display], "Run"], as_json: bool) -> None:
+    """Prints what was measured, even after an interrupt."""
+    from pqdns.report.plots import PLOT, keep_plot
+
     with Display() as display:
         try:
-            if backend is BackendName.kubernetes:
-                display.folder = remote.run(scenario, runs, namespace, display, jobs)
-            else:
-                runner.run(scenario, runs, (backend.value, place), display, jobs)
+            folder = work(display).path
         except KeyboardInterrupt:
-            interrupted = True
-    if display.folder is None:
-        raise Failure("interrupted before anything was measured")
-
-    from pqdns.report.plots import keep_plot
-
-    plot = keep_plot(display.folder, tell)
-    sound = print_run(display.folder, as_json)
-    tell(f"Stored in {display.folder}" + (f", with {plot.name}" if plot else ""))
-    raise typer.Exit(0 if sound and not interrupted else 1)
+            if display.folder is None:
+                raise Failure("interrupted before anything was measured") from None
+            keep_plot(folder := display.folder, display.say)
+    sound = print_run(folder, as_json)
+    tell(f"Stored in {folder}" + (f", with {PLOT}" if (folder / PLOT).exists() else ""))
+    raise typer.Exit(0 if sound else 1)

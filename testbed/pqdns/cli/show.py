@@ -8,7 +8,7 @@ def show(
     reference: RunArgument = "latest", runs: RunsOption = DEFAULT_RUNS, as_json: JsonOption = False
 ) -> None:
     """Print a stored run's results."""
-    from pqdns.runs.reader import find
+    from pqdns.runs.transfer import find
 
     print_run(find(reference, runs), as_json)
 

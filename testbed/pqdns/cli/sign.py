@@ -8,8 +8,8 @@ import typer
 from pqdns.cli import zone_arguments
 from pqdns.cli.options import DefineOption, JsonOption, NumberOption, OriginOption
 from pqdns.cli.output import print_json, tell
-from pqdns.cli.progress import Display
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
+from pqdns.report.progress import Display
 from pqdns.text import counted
 
 
@@ -47,13 +47,15 @@ def sign(
 
     known = zone_arguments.definitions(define).algorithms()
     if define and not algorithms:
-        raise BadInput("with --define, say which: --algorithm modelled, or --algorithm plugin")
+        raise InputError("with --define, say which: --algorithm modelled, or --algorithm plugin")
     names = dict.fromkeys(zone_arguments.algorithm(n, known) for n in algorithms or ["ml-dsa-44"])
     numbered = numbering(zone_arguments.number_overrides(numbers, known))
     if displaced := [name for name in names if name not in numbered]:
-        raise BadInput(f"--number gives {displaced[0]}'s number to another algorithm")
+        raise InputError(f"--number gives {displaced[0]}'s number to another algorithm")
     if output.exists() and zone.exists() and output.samefile(zone):
-        raise BadInput(f"{output} is the zone itself; choose another file, so that it is not lost")
+        raise InputError(
+            f"{output} is the zone itself; choose another file, so that it is not lost"
+        )
     signer.try_plugins(known[name] for name in names)
     keyset = [key for name in names for key in keyset_of(name, keys.value)]
     job = {
@@ -65,9 +67,9 @@ def sign(
     }
     target = Path(os.path.realpath(output))
     if target.exists() and not target.is_file():
-        raise BadInput(f"{output}: the output must be a regular file")
+        raise InputError(f"{output}: the output must be a regular file")
     if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
-        raise BadInput(f"cannot write {output}: {output.parent} is not a writable folder")
+        raise InputError(f"cannot write {output}: {output.parent} is not a writable folder")
     job["output"] = str(target)
     with Display() as display:
         result = signer.call("sign", job, display.signing(f"Signing {zone}"))

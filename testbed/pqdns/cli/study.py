@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pqdns.cli.progress import Display
 from pqdns.cli.study_input import options_of
 from pqdns.cli.study_output import Format, Outputs
+from pqdns.report.progress import Display
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

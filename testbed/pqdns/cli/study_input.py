@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from pqdns.cli import zone_arguments
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -52,7 +52,7 @@ def options_of(kind: type[M], define: Path | None, **flags: Any) -> M:
         return kind.model_validate(defined | given)
     except ValidationError as error:
         lines = (_place(found.path) + found.message for found in from_validation(error))
-        raise BadInput("\n".join(lines)) from None
+        raise InputError("\n".join(lines)) from None
 
 
 def _place(path: tuple[str | int, ...]) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 import typer
 
 from pqdns.cli.output import deliver, tell
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.text import printable
 
 if TYPE_CHECKING:
@@ -51,15 +51,15 @@ class Outputs:
     def of(cls, form: Format | None, files: list[Path] | None, as_json: bool) -> Self:
         """Call this first, so that a mistyped name does not cost a study's minutes."""
         if as_json and form not in (None, Format.json) and not files:
-            raise BadInput(f"--json and --format {form} both want stdout; add -o FILE")
+            raise InputError(f"--json and --format {form} both want stdout; add -o FILE")
         chosen = {}
         for file in files or ():
             if not (own := form or _SUFFIXES.get(file.suffix.lower())):
-                raise BadInput(f"{file}: give --format, or end it in {', '.join(_SUFFIXES)}")
+                raise InputError(f"{file}: give --format, or end it in {', '.join(_SUFFIXES)}")
             if file.is_dir():
-                raise BadInput(f"cannot write {file}: it is a folder")
+                raise InputError(f"cannot write {file}: it is a folder")
             if not (file.exists() or (file.parent.is_dir() and os.access(file.parent, os.W_OK))):
-                raise BadInput(f"cannot write {file}: {file.parent} is not a writable folder")
+                raise InputError(f"cannot write {file}: {file.parent} is not a writable folder")
             chosen[file] = own
         return cls(Format.json if as_json else None if files else form, chosen)
 

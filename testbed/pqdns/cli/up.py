@@ -4,8 +4,8 @@ import typer
 
 from pqdns.cli.options import ScenarioArgument, SetOption
 from pqdns.cli.output import tell
-from pqdns.cli.progress import Display
-from pqdns.errors import BadInput, unknown
+from pqdns.errors import InputError, unknown
+from pqdns.report.progress import Display
 
 
 def up(
@@ -29,11 +29,11 @@ def up(
     try:
         seconds = parse_duration(duration) / SECOND
     except ValueError as error:
-        raise BadInput(f"--for: {error}") from None
+        raise InputError(f"--for: {error}") from None
     scenario = load(source, sets or ())
     cells = {cell.id: cell for cell in scenario.cells}
     if cell_id is not None and cell_id not in cells:
-        raise BadInput("--cell: " + unknown("cell", cell_id, cells))
+        raise InputError("--cell: " + unknown("cell", cell_id, cells))
     cell = cells[cell_id] if cell_id else scenario.cells[0]
 
     from pqdns.backends.local.topology import most_side_by_side, sign_traffic

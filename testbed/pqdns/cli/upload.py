@@ -5,7 +5,7 @@ import typer
 
 from pqdns.cli.options import JsonOption, NamespaceOption, OriginOption
 from pqdns.cli.output import print_json, tell
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 
 def upload(
@@ -25,7 +25,7 @@ def upload(
 
     if path.is_dir():
         if origin:
-            raise BadInput("--origin is for a zone file, and this is a folder")
+            raise InputError("--origin is for a zone file, and this is a folder")
         traffic = Traffic.open(path)
         reference = uploads.upload_traffic(Platform(namespace), traffic)
         result = {"traffic": reference}

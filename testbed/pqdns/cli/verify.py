@@ -8,8 +8,8 @@ import typer
 from pqdns.cli import zone_arguments
 from pqdns.cli.options import DefineOption, JsonOption, NumberOption, OriginOption
 from pqdns.cli.output import print_json, tell
-from pqdns.cli.progress import Display
-from pqdns.errors import BadInput, Failure, quoted
+from pqdns.errors import Failure, InputError, quoted
+from pqdns.report.progress import Display
 from pqdns.text import counted, printable
 
 
@@ -66,4 +66,4 @@ def _seconds(at: str | None) -> int:
             raise ValueError
         return int(datetime.strptime(at.strip(), "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp())
     except ValueError:
-        raise BadInput(f"--at {quoted(at)}: write YYYYMMDDHHMMSS, like 20260106000000") from None
+        raise InputError(f"--at {quoted(at)}: write YYYYMMDDHHMMSS, like 20260106000000") from None

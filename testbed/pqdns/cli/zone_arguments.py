@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from pqdns.algorithms import Algorithm
@@ -25,11 +25,11 @@ def algorithm(name: str, known: "Mapping[str, Algorithm] | None" = None) -> str:
 
     known = known or ALGORITHMS
     if fold(name) in OWN_NUMBERS.keys() - known.keys():
-        raise BadInput(f"{undefined(fold(name))}; give its file with --define")
+        raise InputError(f"{undefined(fold(name))}; give its file with --define")
     try:
         return choose("algorithm", name, known)
     except ValueError as error:
-        raise BadInput(str(error)) from None
+        raise InputError(str(error)) from None
 
 
 def number_overrides(options: list[str] | None, known: "Mapping[str, Algorithm]") -> dict[str, int]:
@@ -39,10 +39,10 @@ def number_overrides(options: list[str] | None, known: "Mapping[str, Algorithm]"
     for option in options or ():
         name, _, number = (part.strip() for part in option.partition("="))
         if not (number.isdecimal() and len(number) <= 3):
-            raise BadInput(f"--number {quoted(option)}: write NAME=N, like falcon-512=17")
+            raise InputError(f"--number {quoted(option)}: write NAME=N, like falcon-512=17")
         overrides[algorithm(name, known)] = int(number)
     try:
         numbering(overrides)
     except ValueError as error:
-        raise BadInput(f"--number: {error}") from None
+        raise InputError(f"--number: {error}") from None
     return overrides

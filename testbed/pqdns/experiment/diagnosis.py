@@ -8,7 +8,7 @@ from pqdns import files, native, processes, system
 from pqdns.backends.local.namespace import namespace
 from pqdns.backends.local.topology import place
 from pqdns.concurrency import run_interruptibly
-from pqdns.errors import BadInput, Failure, describe
+from pqdns.errors import Failure, InputError, describe
 from pqdns.experiment.trial import Attempt
 from pqdns.plan.cell import Planner
 from pqdns.runs.environment import version_of
@@ -61,7 +61,7 @@ def diagnose() -> Iterator[Check]:
         yield Check(name="namespaces", passed=True, detail="this user can make them")
         try:
             trouble = run_interruptibly(_try_cell(folder / "cell"))
-        except (BadInput, Failure, OSError) as error:
+        except (InputError, Failure, OSError) as error:
             trouble = describe(error)
         detail = trouble or "ML-DSA-44 validates over an impaired link"
         yield Check(name="a trial cell", passed=trouble is None, detail=detail)

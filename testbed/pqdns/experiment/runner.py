@@ -10,13 +10,14 @@ from typing import Any, Protocol
 from pqdns.backends.local.topology import most_side_by_side, sign_traffic
 from pqdns.backends.placement import Backend
 from pqdns.concurrency import run_interruptibly, together
-from pqdns.experiment import link_checks, manifest, schedule
+from pqdns.experiment import link_checks, manifest, repeating, schedule
 from pqdns.experiment.trial import Attempt, work
 from pqdns.experiment.turn import own_turn
 from pqdns.metrics.live import Live
 from pqdns.nodes import shotgun
 from pqdns.plan.cell import Plan, Planner
 from pqdns.runs import environment, layout, writer
+from pqdns.runs.reader import Run
 from pqdns.runs.records import Trial
 from pqdns.runs.writer import RunWriter
 from pqdns.scenario.matrix import Cell, Scenario
@@ -49,8 +50,13 @@ def run(
     observer: Observer,
     most: int | None = None,
     reserved: str | None = None,
+    repeats: Run | None = None,
+    resume: bool = False,
 ) -> Path:
-    """Returns the run's folder. `most` caps the cells that are measured side by side."""
+    """Returns the run's folder. `most` caps the cells that are measured side by side.
+
+    `repeats` is the run that the scenario came from. With `resume`, that one is finished.
+    """
     allowed = most_side_by_side(cell.settings for cell in scenario.cells)
     most = min(most or allowed, allowed, schedule.MAX_SIDE_BY_SIDE)
     planner = Planner(scenario.folder)
@@ -66,14 +72,21 @@ def run(
         plans = [planner.plan(cell, observer.signing) for cell in scenario.cells]
         for plan in plans:
             sign_traffic(plan, observer.signing)
-        with writer.recording(
-            runs, manifest.describe(scenario, plans, backend[0]), reserved
-        ) as store:
-            for name, file in manifest.inputs(plans).items():
+        described = manifest.describe(scenario, plans, backend[0])
+        if repeats:
+            described = repeating.with_original_names(described, repeats.manifest)
+        if repeats and resume:
+            repeating.require_same_settings(described, repeats.manifest)
+            storing, inputs = writer.resuming(repeats.folder), {}
+        else:
+            storing, inputs = writer.recording(runs, described, reserved), manifest.inputs(plans)
+        with storing as store:
+            for name, file in inputs.items():
                 store.keep_input(file, name)
-            rounds = scenario.study.rounds
-            observer.begun(store.folder, rounds * sum(map(work, plans)))
-            run_interruptibly(_Rounds(store, backend[1], observer).run(plans, rounds, most))
+            numbers = range(1, scenario.study.rounds + 1)
+            left = {n: [p for p in plans if not store.has_round(p.cell.id, n)] for n in numbers}
+            observer.begun(store.folder, sum(work(p) for own in left.values() for p in own))
+            run_interruptibly(_Rounds(store, backend[1], observer).run(left, most))
             return store.folder
 
 
@@ -83,19 +96,20 @@ class _Rounds:
     backend: Backend
     observer: Observer
 
-    async def run(self, plans: list[Plan], rounds: int, most: int | None) -> None:
-        by_id = {plan.cell.id: plan for plan in plans}
-        cells = [plan.cell for plan in plans]
+    async def run(self, rounds: dict[int, list[Plan]], most: int | None) -> None:
         live = Live(self.store.manifest.id, self.store.manifest.cells)
         async with live.on_socket(self.store.folder):
-            for number in range(1, rounds + 1):
+            for number, plans in rounds.items():
+                if not plans:
+                    continue
+                by_id, cells = {p.cell.id: p for p in plans}, [p.cell for p in plans]
                 seed = plans[0].settings.seed * 1000 + number
                 for wave in schedule.waves(cells, environment.cores(), most, seed):
                     attempts = [
                         Attempt(by_id[cell.id], number, len(wave), live.meter(cell.id))
                         for cell in wave
                     ]
-                    await self._wave(attempts, f"Round {number} of {rounds}")
+                    await self._wave(attempts, f"Round {number} of {len(rounds)}")
 
     async def _wave(self, attempts: list[Attempt], title: str) -> None:
         """Starting and stopping nodes is heavy work, so none of it happens while any is timed."""

@@ -1,20 +1,27 @@
-"""One user's runs take turns, from the command and the service alike.
+"""One user's runs take turns, from the command, the service and Python alike.
 
 Two at once would share the cores, and each would measure the other.
 """
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from itertools import count
 from typing import Protocol
 
-from pqdns import files
+from pqdns import files, interrupts
 from pqdns.jobs import OnProgress
 from pqdns.zones.cache_folder import default_folder
 
 NO_WAIT = "PQDNS_NO_WAIT"
 WAITING = "Waiting for another run to end"
+_RETRY_SECONDS = 0.1
+
+#: A run that a study starts must not wait for that study.
+_held = ContextVar("held", default=False)
 
 
 class Listener(Protocol):
@@ -26,17 +33,19 @@ class Listener(Protocol):
 @contextmanager
 def own_turn(observer: Listener) -> Iterator[None]:
     """The kernel ends the turn of a process that is killed."""
-    if os.environ.get(NO_WAIT):
+    if _held.get() or os.environ.get(NO_WAIT):
         yield
         return
     with ExitStack() as stack:
-        try:
-            stack.enter_context(files.locked(default_folder(), fcntl.LOCK_EX | fcntl.LOCK_NB))
-        except BlockingIOError:
-            observer.say(f"{WAITING}. Set {NO_WAIT}=1 to run beside it.")
-            observer.signing(WAITING)(0, 0)
-            stack.enter_context(files.locked(default_folder()))
-        # A run that this one starts must not wait for it.
-        os.environ[NO_WAIT] = "1"
-        stack.callback(os.environ.pop, NO_WAIT, None)
+        for attempt in count():
+            try:
+                stack.enter_context(files.locked(default_folder(), fcntl.LOCK_EX | fcntl.LOCK_NB))
+                break
+            except BlockingIOError:
+                if attempt == 0:
+                    observer.say(f"{WAITING}. Set {NO_WAIT}=1 to run beside it.")
+                    observer.signing(WAITING)(0, 0)
+                interrupts.check()
+                time.sleep(_RETRY_SECONDS)
+        stack.callback(_held.reset, _held.set(True))
         yield

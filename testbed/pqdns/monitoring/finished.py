@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqdns.analysis.result import CellResult, result_of
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.metrics.node_values import sidecar_events
 from pqdns.metrics.series import Key, Values, cell_labels, key, labelled
 from pqdns.runs import layout
@@ -66,7 +66,7 @@ class Summaries:
             ]
             settled = run.manifest.state != "running"
         # A run may come from anyone, and one odd run must not take the others' metrics with it.
-        except (BadInput, OSError, LookupError, TypeError, ValueError):
+        except (InputError, OSError, LookupError, TypeError, ValueError):
             pass
         now = time.monotonic()
         return _Reading(cells, stamp, float("inf") if settled else now + _REST * (now - began))

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pqdns import system
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 
 SCRAPE_INTERVAL = "2s"
 RETENTION = "15d"
@@ -25,7 +25,7 @@ def _free(port: int) -> int:
             return int(trial.getsockname()[1])
     except OSError as error:
         cause = os.strerror(error.errno or 0)
-        raise BadInput(
+        raise InputError(
             f"Prometheus cannot have port {port}: {cause}; see --prometheus-port"
         ) from None
 

@@ -10,7 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from pqdns import system
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.nodes import replay
 from pqdns.nodes.host import SCRATCH, Host, Program
 from pqdns.nodes.replay import Planned, Progress
@@ -42,7 +42,7 @@ class Shot:
 
 def require_installed(program: str) -> None:
     if not shutil.which(program, path=system.search_path()):
-        raise BadInput(
+        raise InputError(
             f"workload.kind is shotgun, but there is no program {program[:200]}; put DNS Shotgun's "
             "replay.py on PATH, give its path as workload.shotgun.program, or use kind: replay"
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import dns.exception
 import dns.rdata
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 from pqdns.plan.questions import MAX_CNAMES
 from pqdns.traffic.folder import Traffic
 from pqdns.zones import names
@@ -88,7 +88,9 @@ def _add_alias(found: Captured, owner: str, ttl: int, rdata: str) -> None:
     try:
         target = names.canonical(dns.rdata.from_text("IN", "CNAME", rdata).to_text())
     except dns.exception.DNSException:
-        raise BadInput(f"{quoted(rdata)} is not a CNAME's data; import the traffic again") from None
+        raise InputError(
+            f"{quoted(rdata)} is not a CNAME's data; import the traffic again"
+        ) from None
     # Answers from different moments can make a loop that no client ever saw.
     step: str | None = target
     while step is not None and step != owner:

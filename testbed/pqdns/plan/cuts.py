@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan.captured import Captured
 from pqdns.plan.hierarchy import BOGUS_LABEL, Hierarchy
 from pqdns.scenario.zones import LEVELS, Level
@@ -91,9 +91,9 @@ class _Cutter:
 def _refuse_unrelated(captured: Captured, tld: str) -> None:
     """Either would give figures that seem to be about the user's TLD, and are not."""
     if not any(names.is_within(name, tld) for name in captured.asked):
-        raise BadInput(f"it asks for no name in {tld}, so zones.tld.file would play no part")
+        raise InputError(f"it asks for no name in {tld}, so zones.tld.file would play no part")
     if captured.anonymized:
-        raise BadInput(
+        raise InputError(
             "it is anonymised, so zones.tld.file delegates none of its domains; "
             "import it again without --anonymize, or leave the file out"
         )
@@ -113,7 +113,7 @@ def cut(captured: Captured, hierarchy: Hierarchy, own: set[Level]) -> list[Cut]:
                 zone.records += (f"{name} {record}" for rrset in types.values() for record in rrset)
     domains = sum(zone.level == "sld" for zone in cutter.cuts.values())
     if domains > MAX_DOMAINS:
-        raise BadInput(
+        raise InputError(
             f"it has {domains:,} domains, and a hierarchy holds up to {MAX_DOMAINS:,}; "
             "import a shorter part"
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import dns.exception
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.scenario.inputs import zone_file
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS, Level
@@ -67,8 +67,8 @@ def about(key: str) -> Iterator[None]:
     """Says which of the scenario's keys an error is about."""
     try:
         yield
-    except BadInput as error:
-        raise BadInput(f"{key}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
 
 
 def build(settings: Settings, folder: Path, read: ReadZone, cache: ZoneCache) -> Hierarchy:
@@ -103,7 +103,7 @@ def build(settings: Settings, folder: Path, read: ReadZone, cache: ZoneCache) ->
 
     cut = zones["tld"].cut_above(names.parent(origins["sld"]))
     if cut is not None:
-        raise BadInput(f"zones.sld: the TLD's zone delegates {cut}, so not {origins['sld']}")
+        raise InputError(f"zones.sld: the TLD's zone delegates {cut}, so not {origins['sld']}")
     hierarchy = Hierarchy(zones, servers, {lv: _denial(settings, lv, zones[lv]) for lv in LEVELS})
     for level in own:
         _refuse_aliases(hierarchy, level)
@@ -116,7 +116,7 @@ def _denial(settings: Settings, level: Level, zone: Outline) -> Denial:
     denial = denial_of(zone.signing)
     blocks = (denial.iterations + 1) * math.ceil((20 + denial.salt_bytes) / 64)
     if blocks > _MAX_HASH_BLOCKS and settings.keyset(level):
-        raise BadInput(
+        raise InputError(
             f"zones.{level}.file: it has {denial}, which costs more than the resolver will "
             f"validate; set zones.{level}.denial to nsec3, which has no extra iterations"
         )
@@ -127,12 +127,12 @@ def _refuse_aliases(hierarchy: Hierarchy, level: Level) -> None:
     """The testbed adds records to a user's zone, and none can stand at an alias."""
     zone = hierarchy.zones[level]
     if "DNAME" in zone.owners[zone.origin].types:
-        raise BadInput(f"zones.{level}.file: {zone.origin} has a DNAME, so no names of its own")
+        raise InputError(f"zones.{level}.file: {zone.origin} has a DNAME, so no names of its own")
     added = [*hierarchy.addresses_in(level), names.under(BOGUS_LABEL, zone.origin)]
     added += [hierarchy.zones[CHILD[level]].origin] if level in CHILD else []
     for name in added:
         if name in zone.owners and zone.owners[name].target:
-            raise BadInput(
+            raise InputError(
                 f"zones.{level}.file: {name} is a CNAME, which a name server or a zone cannot be"
             )
 
@@ -144,19 +144,21 @@ def _origins(settings: Settings, own: dict[Level, Outline]) -> dict[Level, str]:
 
     root, tld, sld = map(given, LEVELS)
     if root not in (None, names.ROOT):
-        raise BadInput(f"zones.root: the root's origin is `.`, not {root}")
+        raise InputError(f"zones.root: the root's origin is `.`, not {root}")
     if sld is not None and names.parent(sld) == names.ROOT:
-        raise BadInput(f"zones.sld: {sld} is not below a top-level domain; use zones.tld or .root")
+        raise InputError(
+            f"zones.sld: {sld} is not below a top-level domain; use zones.tld or .root"
+        )
     tld = tld or (names.top_level(sld) if sld else generated.DEFAULT_TLD)
     if tld == names.ROOT:
-        raise BadInput("zones.tld: this is the root zone; use zones.root")
+        raise InputError("zones.tld: this is the root zone; use zones.root")
     if "root" in own and (cut := own["root"].cut_above(names.parent(tld))):
-        raise BadInput(f"zones.tld: the root zone delegates {cut}, so not {tld}")
+        raise InputError(f"zones.tld: the root zone delegates {cut}, so not {tld}")
     sld = sld or names.under(generated.SLD_LABEL, tld)
     if sld == tld or not names.is_within(sld, tld):
-        raise BadInput(f"zones.sld: {sld} is not below the TLD, {tld}")
+        raise InputError(f"zones.sld: {sld} is not below the TLD, {tld}")
     try:
         names.canonical(names.under(BOGUS_LABEL, sld))
     except dns.exception.DNSException:
-        raise BadInput("zones.sld: the origin is too long to have names below it") from None
+        raise InputError("zones.sld: the origin is too long to have names below it") from None
     return {"root": names.ROOT, "tld": tld, "sld": sld}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count, islice
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan.hierarchy import CHILD, Hierarchy
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS, Key, Level
@@ -66,13 +66,13 @@ def questions(settings: Settings, hierarchy: Hierarchy) -> list[Question]:
     found = list(islice(usable, workload.queries))
     if not found and choose in (_signed_children, _unsigned_children):
         having = "with" if choose is _signed_children else "without"
-        raise BadInput(
+        raise InputError(
             f"workload: {zone.origin} has no delegation {having} a DS record, "
             f"so no `{workload.names}` answers for type DS"
         )
     if not found:
         types = sorted({t for o in zone.owners.values() if o.authoritative for t in o.types})
-        raise BadInput(
+        raise InputError(
             f"workload: {zone.origin} has no names that give `{workload.names}` answers "
             f"for type {qtype}; its types are {', '.join(types)}"
         )

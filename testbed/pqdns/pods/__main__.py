@@ -4,7 +4,7 @@ import os
 import sys
 from importlib import import_module
 
-from pqdns.errors import BadInput, Failure, describe
+from pqdns.errors import Failure, InputError, describe
 
 _MODULES = {"node": "agent", "job": "job", "test": "helm_test"}
 
@@ -12,12 +12,12 @@ _MODULES = {"node": "agent", "job": "job", "test": "helm_test"}
 def main() -> int:
     try:
         if len(sys.argv) != 2 or sys.argv[1] not in _MODULES or "PQDNS_RELEASE" not in os.environ:
-            raise BadInput(f"charts/scenario runs this in its pods, with {'|'.join(_MODULES)}")
+            raise InputError(f"charts/scenario runs this in its pods, with {'|'.join(_MODULES)}")
         # Only the one that is needed: an agent starts sooner without the analysis libraries.
         return int(import_module(f"{__package__}.{_MODULES[sys.argv[1]]}").main())
-    except (BadInput, Failure, OSError) as error:
+    except (InputError, Failure, OSError) as error:
         print(f"pqdns: {describe(error)}", file=sys.stderr)
-        return 2 if isinstance(error, BadInput) else 1
+        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 1
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 
+from pqdns import interrupts
 from pqdns.concurrency import run_interruptibly
 from pqdns.errors import Failure
 from pqdns.experiment import dnssec_checks
@@ -56,6 +57,7 @@ async def _test(plan: Plan, trial: Trial) -> None:
         await testbed.close()
 
 
+@interrupts.on_signals()
 def main() -> int:
     plan = planned(release.scenario())
     trial = Trial(cell=plan.cell.id, round=1, seed=seed_for(plan.cell, 1), side_by_side=1)

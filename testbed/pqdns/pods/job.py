@@ -5,9 +5,10 @@ import tempfile
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
+from pqdns import interrupts
 from pqdns.analysis.result import result_of
 from pqdns.concurrency import run_interruptibly
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.experiment import manifest
 from pqdns.experiment.trial import Attempt
 from pqdns.experiment.verdicts import Invalid, require
@@ -32,7 +33,7 @@ def planned(scenario: Scenario) -> Plan:
     source = scenario.study.kubernetes.store
     for name in store.needed(scenario.cells[0].settings):
         if source is None:
-            raise BadInput(f"store:{name} needs kubernetes.store")
+            raise InputError(f"store:{name} needs kubernetes.store")
         courier.fetch(source.url, release.token("store"), name)
     return release.plan()
 
@@ -110,6 +111,7 @@ class Job:
             say(f"The testbed is not fit for further queries: {error}")
 
 
+@interrupts.on_signals()
 def main() -> int:
     scenario = release.scenario()
     plan, report = planned(scenario), scenario.study.kubernetes.report

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from typing import Any, Protocol
 
-from pqdns.errors import BadInput, Failure, describe
+from pqdns.errors import Failure, InputError, describe
 from pqdns.pods.release import CONTROL_PORT
 
 MAX_REQUEST = 4 << 20
@@ -37,7 +37,7 @@ def server(perform: Perform, token: str) -> Callable[..., Awaitable[None]]:
             if not hmac.compare_digest(given, token):
                 raise Failure("wrong token")
             return {"result": await perform(operation, arguments)}
-        except (BadInput, Failure, OSError, TypeError, ValueError) as error:
+        except (InputError, Failure, OSError, TypeError, ValueError) as error:
             return {"error": describe(error)}
 
     async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pqdns.analysis.comparison import compare
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.regression.findings import Finding, Judgement, Verdict
 from pqdns.regression.measures import Side
 from pqdns.regression.rules import Pair
@@ -16,9 +16,9 @@ _MAX_LISTED = 8
 
 def judge(baseline: Run, run: Run) -> Judgement:
     if baseline.manifest.state != "done":
-        raise BadInput(f"the baseline is {baseline.manifest.state}; it must be a finished run")
+        raise InputError(f"the baseline is {baseline.manifest.state}; it must be a finished run")
     if run.manifest.state in ("queued", "running"):
-        raise BadInput(f"{run.manifest.id} has not finished yet")
+        raise InputError(f"{run.manifest.id} has not finished yet")
     compared = compare([baseline, run])
     old, new = (
         {cell.id: Side(each, entries[cell.id], cell) for cell in result.cells}
@@ -26,7 +26,7 @@ def judge(baseline: Run, run: Run) -> Judgement:
         for entries in [{entry.id: entry for entry in each.manifest.cells}]
     )
     if not any(side.result.status == "ok" for side in old.values()):
-        raise BadInput("the baseline has no sound cell to compare with")
+        raise InputError("the baseline has no sound cell to compare with")
 
     # The same id, or else the same settings reached by other axes, or else the only cell of each.
     changes = [change for change in compared.changes if change.cell in new]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.runs import merge, writer
 from pqdns.runs.reader import Run, open_run
 
@@ -66,5 +66,5 @@ def _run(build: Build, drafts: str) -> Run:
         result = {"error": done.stderr.strip()[-2000:]}
     if result.get("state") != "done":
         why = f"{argv[0]} did not finish: {result.get('error') or result.get('reason')}"
-        raise BadInput(why) if done.returncode == 2 else Failure(why)
+        raise InputError(why) if done.returncode == 2 else Failure(why)
     return open_run(Path(result["path"]))

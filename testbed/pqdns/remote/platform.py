@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.remote.resource import GROUP, PLATFORM, PLURAL, VERSION, ExperimentStatus
 from pqdns.scenario.keys import Document
 
@@ -48,9 +48,9 @@ class Platform:
             return bytes(done.stdout or b"")
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["it failed"]
         if arguments[0] == "exec" and done.returncode == 2 and lines[0].startswith("pqdns: "):
-            raise BadInput(lines[0].removeprefix("pqdns: "))
+            raise InputError(lines[0].removeprefix("pqdns: "))
         if " is invalid: " in lines[0]:
-            raise BadInput("\n".join(lines))
+            raise InputError("\n".join(lines))
         said = [line for line in lines if not line.startswith("command terminated")] or lines
         raise Failure(f"kubectl {arguments[0]}: {said[-1]}")
 

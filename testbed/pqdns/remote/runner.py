@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.experiment.runner import Observer
 from pqdns.remote import resource, uploads
 from pqdns.remote.platform import Platform
@@ -13,6 +13,7 @@ from pqdns.remote.resource import ExperimentStatus
 from pqdns.runs import transfer, writer
 from pqdns.runs.records import Trial
 from pqdns.scenario import keys
+from pqdns.scenario.inputs import with_references
 from pqdns.scenario.kubernetes import MAX_PARALLELISM
 from pqdns.scenario.load import from_document
 from pqdns.scenario.matrix import Scenario
@@ -30,7 +31,7 @@ def run(
     references |= {path: uploads.upload_traffic(platform, one) for path, one in traffic.items()}
     for path, reference in references.items():
         observer.say(f"Uploaded {path} as {reference}")
-    spec = uploads.with_references(scenario.document, references)
+    spec = with_references(scenario.document, references)
     if most:
         spec = keys.with_value(spec, ("kubernetes", "parallelism"), min(most, MAX_PARALLELISM))
     # Expanded again, since a cell whose axis value was a path now has another id.
@@ -57,7 +58,7 @@ def run(
             + (f"\nTo bring its run back, run: pqdns fetch {run_id} {where}" if run_id else "")
         ) from None
     if status.phase == "Refused":
-        raise BadInput(status.message)
+        raise InputError(status.message)
     if status.phase == "Failed" and folder is None:
         raise Failure(status.message)
     return folder
@@ -98,5 +99,5 @@ def fetch(platform: Platform, run_id: str, runs: Path) -> Path:
         packed.seek(0)
         try:
             return transfer.adopt(packed, runs, transfer.RUN)
-        except BadInput as error:
+        except InputError as error:
             raise Failure(f"could not fetch the run {run_id}: {error}") from None

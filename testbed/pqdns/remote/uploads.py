@@ -4,12 +4,10 @@ import functools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan.hierarchy import about
 from pqdns.remote.platform import Platform
-from pqdns.scenario import keys
 from pqdns.scenario.inputs import BUILTIN, STORE, zone_file
 from pqdns.scenario.matrix import Scenario
 from pqdns.scenario.problems import Problem, Problems
@@ -25,7 +23,7 @@ from pqdns.zones.store import MAX_UPLOAD_BYTES, TOO_LARGE
 def upload(platform: Platform, flat: Path) -> str:
     """`flat` is an outline's file, which includes no other, or packed traffic."""
     if flat.stat().st_size > MAX_UPLOAD_BYTES:
-        raise BadInput(TOO_LARGE)
+        raise InputError(TOO_LARGE)
     store_id = digest(flat)
     platform.upload(flat, store_id)
     return STORE + store_id
@@ -74,18 +72,8 @@ def local_zones(scenario: Scenario, warn: Callable[[str], None]) -> dict[str, Pa
             for warning in found.warnings if path not in flat else ():
                 warn(f"warning: {warning}")
             if flat.setdefault(path, found.file) != found.file:
-                raise BadInput(
+                raise InputError(
                     f"zones.{level}.file: {path} is used with two origins, but an upload has one; "
                     "give each the ID from `pqdns upload FILE --origin NAME`"
                 )
     return flat
-
-
-def with_references(node: Any, references: dict[str, str], key: str = "") -> Any:
-    """Replaces paths wherever an input can stand: settings, axes, bundles and selectors."""
-    if isinstance(node, dict):
-        return {name: with_references(value, references, name) for name, value in node.items()}
-    if isinstance(node, list):
-        return [with_references(item, references, key) for item in node]
-    is_file = isinstance(node, str) and keys.spelling(key.rpartition(".")[2], ["file", "traffic"])
-    return references.get(node, node) if is_file else node

@@ -16,7 +16,7 @@ from pqdns.analysis.distribution import distribution
 from pqdns.analysis.result import CellResult
 from pqdns.analysis.sweeps import axes, series_axis
 from pqdns.analysis.timeline import Series, Timeline, timeline
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.report import plot_style as style
 from pqdns.report.plot_layout import fit_scale, grid_of, log_scale, panels_of
 from pqdns.report.tables import label, ms, percent
@@ -133,7 +133,7 @@ def percentiles(run: Run, cells: list[CellResult]) -> Figure:
 
 def ramp(_run: Run, cells: list[CellResult]) -> Figure:
     if not any(cell.load and cell.load.ramp for cell in cells):
-        raise BadInput("a ramp plot needs a sound cell with workload.ramp")
+        raise InputError("a ramp plot needs a sound cell with workload.ramp")
 
     def draw(ax: Axes, curves: list[_Curve]) -> None:
         for curve in curves:
@@ -175,7 +175,7 @@ def _measures(found: Timeline) -> Iterator[tuple[str, list[float]]]:
 def over_time(run: Run, cells: list[CellResult]) -> Figure:
     """The first round of each cell."""
     if not any(cell.load for cell in cells):
-        raise BadInput("a timeline needs a sound cell that replayed traffic")
+        raise InputError("a timeline needs a sound cell that replayed traffic")
     panels = _by_panel(cells)
     figure = Figure(figsize=(12, 4.9 * len(panels) + 0.4))
     parts = figure.subfigures(len(panels), squeeze=False)[:, 0]

@@ -4,7 +4,7 @@ import base64
 import re
 from dataclasses import dataclass, replace
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from pqdns.analysis.result import Result
 from pqdns.report.tables import Table
@@ -75,13 +75,19 @@ def latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _template(name: str) -> Template:
+    loader = PackageLoader("pqdns.report")
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(name)
+
+
 def page(title: str, paragraphs: list[str], parts: list[Table | Image]) -> str:
     """One HTML file that loads nothing from anywhere."""
-    templates = Environment(
-        loader=PackageLoader("pqdns.report"), autoescape=True, undefined=StrictUndefined
-    )
-    template = templates.get_template("report.html.j2")
-    return template.render(title=title, paragraphs=paragraphs, parts=parts)
+    return _template("report.html.j2").render(title=title, paragraphs=paragraphs, parts=parts)
+
+
+def fragment(tables: list[Table]) -> str:
+    """For a page of someone else's, such as a notebook."""
+    return "".join(_template("table.html.j2").render(table=table) for table in tables)
 
 
 def html(result: Result, tables: list[Table], svg: str) -> str:

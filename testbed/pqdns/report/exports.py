@@ -5,7 +5,7 @@ from typing import Literal
 
 from pqdns.analysis.comparison import Comparison
 from pqdns.analysis.result import result_of
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.report import comparison, documents, spreadsheet, tables
 from pqdns.runs.reader import Run
 
@@ -21,7 +21,7 @@ _MARKUP = {"markdown": documents.markdown, "latex": documents.latex}
 def export(run: Run, form: Format, rows: Rows = "cells", kind: Plot = "auto") -> Iterable[str]:
     """In pieces, since rows can outgrow memory. Any damage is found before it returns."""
     if rows != "cells" and form != "csv":
-        raise BadInput("--rows goes with --format csv")
+        raise InputError("--rows goes with --format csv")
     result = result_of(run)
     if rows != "cells":
         return spreadsheet.of_rows(run, result, rows)

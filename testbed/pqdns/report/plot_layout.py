@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from pqdns.analysis.result import CellResult
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.report import plot_style as style
 
 MAX_PANELS = 64
@@ -17,7 +17,7 @@ LOG_RATIO = 20
 def panels_of(cells: list[CellResult], names: list[str]) -> dict[str, list[CellResult]]:
     panels = style.grouped(cells, names) or {"": []}
     if len(panels) > MAX_PANELS:
-        raise BadInput(f"this plot would have over {MAX_PANELS} panels; export CSV instead")
+        raise InputError(f"this plot would have over {MAX_PANELS} panels; export CSV instead")
     return panels
 
 

@@ -42,6 +42,7 @@ def styled() -> Iterator[None]:
         yield
 
 
+@styled()
 def svg(figure: Figure) -> str:
     metadata = {"Date": None, "Creator": None}
     # The page grows to hold a long caveat, which would otherwise be cut off.

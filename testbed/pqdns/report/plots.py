@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from pqdns import files
 from pqdns.analysis.result import CellResult, Result, result_of
 from pqdns.analysis.sweeps import NumericAxis, axes, numeric_axes, series_axis
-from pqdns.errors import BadInput, describe
+from pqdns.errors import InputError, describe
 from pqdns.report import curves
 from pqdns.report import plot_style as style
 from pqdns.report.plot_layout import LOG_RATIO, fit_scale, grid_of, panels_of
@@ -21,10 +21,15 @@ from pqdns.runs.reader import Run, open_run
 #: By default a numeric axis with this many values is drawn as lines, if there are few other axes.
 MIN_SWEEP = 4
 MAX_SWEEP_AXES = 3
+PLOT = "plot.svg"
 MAX_SWEEP_COLUMNS = 5
 
 
 def plot(run: Run, result: Result, kind: str = "auto") -> str:
+    return style.svg(figure(run, result, kind))
+
+
+def figure(run: Run, result: Result, kind: str = "auto") -> Figure:
     swept = next(iter(numeric_axes(result.cells, 2 if kind == "sweep" else MIN_SWEEP)), None)
     if kind == "auto" and swept and len(axes(result.cells)) > MAX_SWEEP_AXES:
         kind = "bars"
@@ -32,24 +37,24 @@ def plot(run: Run, result: Result, kind: str = "auto") -> str:
         kind = "ramp" if any(load.ramp for load in loads) else "percentiles"
     with style.styled():
         if kind in curves.KINDS:
-            figure = curves.KINDS[kind](run, result.cells)
+            drawn = curves.KINDS[kind](run, result.cells)
         elif kind != "bars" and swept:
-            figure = _sweep(result.cells, swept)
+            drawn = _sweep(result.cells, swept)
         elif kind == "sweep":
-            raise BadInput("a sweep plot needs a matrix axis of numbers, such as network.loss")
+            raise InputError("a sweep plot needs a matrix axis of numbers, such as network.loss")
         else:
-            figure = _bars(result.cells)
+            drawn = _bars(result.cells)
         state = "" if result.state == "done" else f" ({result.state})"
-        figure.suptitle(result.name + state, x=0.01, ha="left", fontweight="bold", fontsize=11)
-        return style.svg(figure)
+        drawn.suptitle(result.name + state, x=0.01, ha="left", fontweight="bold", fontsize=11)
+        return drawn
 
 
 def keep_plot(folder: Path, say: Callable[[str], None]) -> Path | None:
     """Writes the usual plot into a run's folder. The run is whole without it."""
-    stored, file = open_run(folder), folder / "plot.svg"
+    stored, file = open_run(folder), folder / PLOT
     try:
         files.write(file, plot(stored, result_of(stored)).encode())
-    except (BadInput, OSError) as error:
+    except (InputError, OSError) as error:
         say(f"No plot: {describe(error)}")
         return None
     return file

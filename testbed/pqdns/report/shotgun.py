@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.runs import layout, shotgun
 from pqdns.runs.reader import Damaged, Run
 from pqdns.runs.records import Replay, Trial
@@ -30,7 +30,7 @@ def files(run: Run) -> dict[str, str]:
             name = cell if run.manifest.rounds == 1 else f"{cell}-round-{trial.round}"
             found[f"{name}.json"] = _of_round(run, trial).model_dump_json()
     if not found:
-        raise BadInput("this run has no sound cell to export")
+        raise InputError("this run has no sound cell to export")
     return found
 
 

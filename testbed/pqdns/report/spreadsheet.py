@@ -34,7 +34,7 @@ def _difference(time: Time) -> dict[str, Callable[[Change], Any]]:
     }
 
 
-_FIGURES: dict[str, Callable[[CellResult], Any]] = {
+FIGURES: dict[str, Callable[[CellResult], Any]] = {
     "queries": lambda c: c.queries,
     "answered": lambda c: c.answered,
     "validated": lambda c: c.validated,
@@ -112,18 +112,18 @@ def _identity(cell: CellResult, names: list[str]) -> list[str | None]:
 
 
 def _figures(cell: CellResult) -> list[Any]:
-    return [read(cell) for read in _FIGURES.values()]
+    return [read(cell) for read in FIGURES.values()]
 
 
 def of_cells(result: Result) -> str:
     names = axes(result.cells)
     rows = (_identity(cell, names) + _figures(cell) for cell in result.cells)
-    return text([[*_identity_headers(names), *_FIGURES], *rows])
+    return text([[*_identity_headers(names), *FIGURES], *rows])
 
 
 def of_comparison(compared: Comparison) -> str:
     names = axes([cell for run in compared.runs for cell in run.cells])
-    rows: list[list[Any]] = [["run", *_identity_headers(names), *_CHANGE, *_FIGURES]]
+    rows: list[list[Any]] = [["run", *_identity_headers(names), *_CHANGE, *FIGURES]]
     changes = {(change.run, change.cell): change for change in compared.changes}
     for run in compared.runs:
         for cell in run.cells:

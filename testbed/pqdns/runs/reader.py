@@ -14,7 +14,7 @@ import polars as pl
 from pydantic import ValidationError
 
 from pqdns import files
-from pqdns.errors import BadInput, describe, quoted
+from pqdns.errors import InputError, describe, quoted
 from pqdns.runs import layout
 from pqdns.runs.records import FORMAT_VERSION, CellEntry, Fallbacks, Manifest, Record, Trial
 from pqdns.runs.tables import REPLAY_TABLES, TABLES
@@ -24,7 +24,7 @@ R = TypeVar("R", bound=Record)
 LATEST = "latest"
 
 
-class Damaged(BadInput):
+class Damaged(InputError):
     def __init__(self, file: Path, cause: str) -> None:
         super().__init__(f"this run is damaged: {file}: {cause}")
         self.file = file
@@ -88,7 +88,7 @@ def find(reference: str, runs: Path) -> Path:
     if reference == LATEST and ids:
         return runs.absolute() / ids[-1]
     known = f"the newest in {runs} are {', '.join(ids[:-6:-1])}" if ids else f"{runs} has none"
-    raise BadInput(f"{reference[:200]} is not a run's id or folder; {known}")
+    raise InputError(f"{reference[:200]} is not a run's id or folder; {known}")
 
 
 def open_run(folder: Path) -> Run:
@@ -157,7 +157,7 @@ def _require_known(version: object, file: Path) -> None:
     if not isinstance(version, int) or version < 1:
         raise Damaged(file, f"formatVersion: {quoted(version)} is not a version")
     if version > FORMAT_VERSION:
-        raise BadInput(
+        raise InputError(
             f"{file}: format version {version} needs a newer pqdns; "
             f"this one reads up to version {FORMAT_VERSION}"
         )

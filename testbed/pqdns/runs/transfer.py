@@ -1,14 +1,17 @@
 """A whole run as one .tar.gz, and back."""
 
+import atexit
+import os
 import tarfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import IO
 
 from pqdns import archive, files
-from pqdns.errors import BadInput
-from pqdns.runs import layout, writer
+from pqdns.errors import InputError, describe
+from pqdns.runs import layout, reader, writer
 from pqdns.runs.reader import Run, open_run, read_record
 from pqdns.runs.records import Manifest
 
@@ -38,25 +41,43 @@ def adopt(
 ) -> Path:
     """Stores a packed run that passes `check`. It never replaces one that is there."""
     with files.drafts(runs) as drafts:
-        draft = drafts / "run"
-        draft.mkdir()
-        archive.unpack(packed, draft, limits)
-        found = [*draft.glob(layout.MANIFEST)] or [*draft.glob(f"*/{layout.MANIFEST}")]
-        if len(found) != 1:
-            raise BadInput(f"the archive must hold one run: a folder with a {layout.MANIFEST}")
+        found = _unpacked(packed, drafts, limits)
         try:
-            manifest = read_record(Manifest, found[0])
+            manifest = read_record(Manifest, found / layout.MANIFEST)
             if check:
-                check(open_run(found[0].parent))
-        except BadInput as error:
-            raise BadInput(str(error).replace(f"{found[0].parent}/", "")) from None
+                check(open_run(found))
+        except InputError as error:
+            raise InputError(str(error).replace(f"{found}/", "")) from None
         if manifest.state in ("queued", "running"):
             manifest.state, manifest.reason = "failed", "it was copied before it had ended"
         folder = writer.reserve(runs, manifest.name, _named_at(manifest))
         manifest.id = folder.name
-        writer.RunWriter(found[0].parent, manifest).save_manifest()
-        found[0].parent.rename(folder)
+        writer.RunWriter(found, manifest).save_manifest()
+        found.rename(folder)
         return folder
+
+
+def find(reference: str, runs: Path) -> Path:
+    """`reader.find`, for a user's own argument: an archive is unpacked until this process ends."""
+    if not os.path.isfile(reference):  # noqa: PTH113 (never raises)
+        return reader.find(reference, runs)
+    stack = ExitStack()
+    atexit.register(stack.close)
+    try:
+        with Path(reference).open("rb") as packed:
+            return _unpacked(packed, stack.enter_context(files.drafts()), RUN)
+    except (InputError, PermissionError) as error:
+        stack.close()
+        raise InputError(f"{reference}: {describe(error).removeprefix(f'{reference}: ')}") from None
+
+
+def _unpacked(packed: IO[bytes], drafts: Path, limits: archive.Limits) -> Path:
+    (draft := drafts / "run").mkdir()
+    archive.unpack(packed, draft, limits)
+    found = [*draft.glob(layout.MANIFEST)] or [*draft.glob(f"*/{layout.MANIFEST}")]
+    if len(found) != 1:
+        raise InputError(f"the archive must hold one run: a folder with a {layout.MANIFEST}")
+    return found[0].parent
 
 
 def _named_at(manifest: Manifest) -> datetime:

@@ -14,8 +14,9 @@ from pathlib import Path
 import polars as pl
 
 from pqdns import files
-from pqdns.errors import BadInput, describe, quoted
+from pqdns.errors import InputError, describe, quoted
 from pqdns.runs import layout
+from pqdns.runs.reader import read_record
 from pqdns.runs.records import Manifest, Record, State, Trial
 
 #: Room for the last manifest, taken beforehand so that a full disk can still be its reason.
@@ -46,6 +47,9 @@ class RunWriter:
         save_record(folder / layout.TRIAL, trial)
         self.note_trial(trial)
 
+    def has_round(self, cell: str, number: int) -> bool:
+        return (layout.round_folder(self.folder, cell, number) / layout.TRIAL).exists()
+
     def without_path(self, reason: str) -> str:
         """A run gets published, and should not say where it was kept."""
         return reason.replace(f"{self.folder}/", "")
@@ -75,9 +79,9 @@ def prepare(runs: Path) -> None:
     try:
         runs.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise BadInput(f"cannot keep runs in {runs}: {error.strerror}; use --runs DIR") from None
+        raise InputError(f"cannot keep runs in {runs}: {error.strerror}; use --runs DIR") from None
     if not os.access(runs, os.W_OK):
-        raise BadInput(f"cannot keep runs in {runs}: it is not writable; use --runs DIR")
+        raise InputError(f"cannot keep runs in {runs}: it is not writable; use --runs DIR")
     files.require_room(runs)
 
 
@@ -104,7 +108,7 @@ def _named(runs: Path, manifest: Manifest, reserved: str | None) -> RunWriter:
     else:
         folder = runs.absolute() / reserved
         if not _ID.fullmatch(reserved) or (folder / layout.MANIFEST).exists():
-            raise BadInput(f"{quoted(reserved)} is not an unused run id")
+            raise InputError(f"{quoted(reserved)} is not an unused run id")
         folder.mkdir(exist_ok=True)
     manifest.id = folder.name
     return RunWriter(folder, manifest)
@@ -132,24 +136,51 @@ def recording(runs: Path, manifest: Manifest, reserved: str | None = None) -> It
     a reader knows that `running` no longer holds.
     """
     writer = _named(runs, manifest, reserved)
-    room = writer.folder / _ROOM
     with holding(writer.folder):
         try:
-            files.write(room, bytes(len(_text(manifest)) + _REASON_BYTES))
-            writer.save_manifest()
+            _begin(writer)
         except BaseException:
             shutil.rmtree(writer.folder, ignore_errors=True)
             raise
-        try:
+        with _ending(writer):
             yield writer
-            writer.end("done")
-            room.unlink()
-        except KeyboardInterrupt:
-            _give_up(writer, "cancelled", "it was interrupted")
-            raise
-        except Exception as error:
-            _give_up(writer, "failed", describe(error))
-            raise
+
+
+@contextmanager
+def resuming(folder: Path) -> Iterator[RunWriter]:
+    """`recording`, for a run that was stopped. Its finished rounds stay as they are."""
+    with holding(folder):
+        writer = RunWriter(folder, read_record(Manifest, folder / layout.MANIFEST))
+        for own in folder.glob("cells/*/round-*"):
+            if (own / layout.TRIAL).exists():
+                writer.note_trial(read_record(Trial, own / layout.TRIAL))
+            else:
+                shutil.rmtree(own)
+        (folder / layout.METRICS).unlink(missing_ok=True)
+        manifest = writer.manifest
+        manifest.state, manifest.reason, manifest.finished = "running", None, None
+        _begin(writer)
+        with _ending(writer):
+            yield writer
+
+
+def _begin(writer: RunWriter) -> None:
+    files.write(writer.folder / _ROOM, bytes(len(_text(writer.manifest)) + _REASON_BYTES))
+    writer.save_manifest()
+
+
+@contextmanager
+def _ending(writer: RunWriter) -> Iterator[None]:
+    try:
+        yield
+        writer.end("done")
+        (writer.folder / _ROOM).unlink()
+    except KeyboardInterrupt:
+        _give_up(writer, "cancelled", "it was interrupted")
+        raise
+    except Exception as error:
+        _give_up(writer, "failed", describe(error))
+        raise
 
 
 def _give_up(writer: RunWriter, state: State, reason: str) -> None:

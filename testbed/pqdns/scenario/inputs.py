@@ -5,12 +5,13 @@ import os
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from pqdns import native
-from pqdns.errors import BadInput, quoted, unknown
+from pqdns.errors import InputError, quoted, unknown
+from pqdns.scenario import keys
 
 SHIPPED = native.PACKAGED / "scenarios"
 BUILTIN = "builtin:"
@@ -34,7 +35,9 @@ def scenario_file(source: str) -> Path:
         return Path(source)
     if name in shipped:
         return shipped[name]
-    raise BadInput(f"{source[:200]}: no such file; the shipped scenarios are {', '.join(shipped)}")
+    raise InputError(
+        f"{source[:200]}: no such file; the shipped scenarios are {', '.join(shipped)}"
+    )
 
 
 def zone_file(reference: str, folder: Path) -> Path:
@@ -42,13 +45,13 @@ def zone_file(reference: str, folder: Path) -> Path:
         shipped = {file.stem: file for file in sorted(SHIPPED.glob("zones/*.zone"))}
         name = reference.removeprefix(BUILTIN)
         if name not in shipped:
-            raise BadInput(unknown("built-in zone", name, shipped))
+            raise InputError(unknown("built-in zone", name, shipped))
         return shipped[name]
     if reference.startswith(STORE):
         return stored_file(reference)
     file = folder / os.path.expanduser(reference)  # noqa: PTH111 (an unknown user is no error)
     if not os.path.isfile(file):  # noqa: PTH113 (never raises)
-        raise BadInput(f"{file}: no such file (paths are relative to the scenario file)")
+        raise InputError(f"{file}: no such file (paths are relative to the scenario file)")
     return file
 
 
@@ -56,14 +59,14 @@ def stored_file(reference: str) -> Path:
     """An upload, from the folder $PQDNS_STORE."""
     store, name = os.environ.get("PQDNS_STORE"), reference.removeprefix(STORE)
     if not store:
-        raise BadInput(f"{reference} names an upload, but there is no store here; give a path")
+        raise InputError(f"{reference} names an upload, but there is no store here; give a path")
     if not STORE_ID.fullmatch(name):
-        raise BadInput(f"{quoted(reference)} is not an ID that `pqdns upload FILE` printed")
+        raise InputError(f"{quoted(reference)} is not an ID that `pqdns upload FILE` printed")
     if not Path(store, name).is_file():
-        raise BadInput(f"{reference} is not in the store; run: pqdns upload FILE")
+        raise InputError(f"{reference} is not in the store; run: pqdns upload FILE")
     status = (file := Path(store, name)).stat()
     if _digest(file, status.st_ino, status.st_ctime_ns) != name:
-        raise BadInput(f"{reference} has changed since it was stored; upload it again")
+        raise InputError(f"{reference} has changed since it was stored; upload it again")
     return file
 
 
@@ -72,3 +75,13 @@ def _digest(file: Path, _inode: int, _changed: int) -> str:
     """Kept, since the service checks a scenario at each keystroke."""
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def with_references(node: Any, references: dict[str, str], key: str = "") -> Any:
+    """Replaces paths wherever an input can stand: settings, axes, bundles and selectors."""
+    if isinstance(node, dict):
+        return {name: with_references(value, references, name) for name, value in node.items()}
+    if isinstance(node, list):
+        return [with_references(item, references, key) for item in node]
+    is_file = isinstance(node, str) and keys.spelling(key.rpartition(".")[2], ["file", "traffic"])
+    return references.get(node, node) if is_file else node

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.scenario import keys, overrides
 from pqdns.scenario.definitions import Definitions
 from pqdns.scenario.inputs import scenario_file
@@ -18,12 +18,21 @@ from pqdns.scenario.yaml_text import MAX_BYTES, YamlText
 
 def load(source: str, sets: Sequence[str] = ()) -> Scenario:
     file = scenario_file(source)
-    with _reading(file, source) as (original, lines):
+    return _scenario(_bytes_of(file, source), source, file.absolute().parent, sets)
+
+
+def from_text(text: str, sets: Sequence[str] = ()) -> Scenario:
+    """Its paths are relative to the working directory."""
+    return _scenario(text.encode(errors="replace"), "scenario", Path.cwd(), sets)
+
+
+def _scenario(data: bytes, source: str, folder: Path, sets: Sequence[str]) -> Scenario:
+    with _reading(data, source) as (original, lines):
         document = original
         for override in sets:
             document = overrides.apply(document, override)
         try:
-            return expand(document, file.absolute().parent)
+            return expand(document, folder)
         except Problems as error:
             for path in (p.path for p in error.problems):
                 if keys.value_at(document, path) != keys.value_at(original, path):
@@ -33,7 +42,7 @@ def load(source: str, sets: Sequence[str] = ()) -> Scenario:
 
 def load_definitions(file: Path) -> Definitions:
     """A file's `modelled` and `plugin` sections. It need have no other key, not even `name`."""
-    with _reading(file, str(file)) as (document, _):
+    with _reading(_bytes_of(file, str(file)), str(file)) as (document, _):
         try:
             found = Definitions.within(document)
         except ValidationError as error:
@@ -44,14 +53,17 @@ def load_definitions(file: Path) -> Definitions:
     return found.model_copy(update={"plugin": plugin})
 
 
-@contextmanager
-def _reading(file: Path, source: str) -> Iterator[tuple[keys.Document, dict[KeyPath, int]]]:
-    """Gives the document and the line of each key. Problems raised meanwhile get their lines."""
+def _bytes_of(file: Path, source: str) -> bytes:
     try:
         with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+            return stream.read(MAX_BYTES + 1)
     except OSError as error:
-        raise BadInput(f"{source}: {error.strerror}") from None
+        raise InputError(f"{source}: {error.strerror}") from None
+
+
+@contextmanager
+def _reading(data: bytes, source: str) -> Iterator[tuple[keys.Document, dict[KeyPath, int]]]:
+    """Gives the document and the line of each key. Problems raised meanwhile get their lines."""
     text = YamlText(source)
     written = text.read(data)
     lines = text.lines
@@ -65,7 +77,7 @@ def _reading(file: Path, source: str) -> Iterator[tuple[keys.Document, dict[KeyP
         shown = [_located(source, lines, p) for p in error.problems[:MAX_SHOWN]]
         if more := len(error.problems) - len(shown):
             shown.append(f"and {more} more")
-        raise BadInput("\n".join(shown)) from None
+        raise InputError("\n".join(shown)) from None
 
 
 def from_document(written: keys.Document, folder: Path) -> Scenario:

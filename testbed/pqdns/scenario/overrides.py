@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 from pqdns.scenario import keys
 from pqdns.scenario.axes import Axis, Choice, find_axis, read_axes, read_selector
 from pqdns.scenario.keys import Document
@@ -19,7 +19,7 @@ def apply(document: Document, override: str) -> Document:
     """Setting an axis, or the key that it varies, replaces the axis's values."""
     key, equals, text = (part.strip() for part in override.partition("="))
     if not (key and equals and text):
-        raise BadInput(f"--set {quoted(override)}: write KEY=VALUE, like network.delay=10ms")
+        raise InputError(f"--set {quoted(override)}: write KEY=VALUE, like network.delay=10ms")
     value = YamlText(f"--set {key}").read(text)
     matrix = document.get("matrix")
     axes = read_axes(matrix) if isinstance(matrix, dict) else []
@@ -29,7 +29,7 @@ def apply(document: Document, override: str) -> Document:
         for path, (inner, _) in keys.assignments(ScenarioFile, {key: value}, ()).items():
             document = _set(document, axes, path, inner)
     except Problems as error:
-        raise BadInput(f"--set {key}: {error.problems[0].message}") from None
+        raise InputError(f"--set {key}: {error.problems[0].message}") from None
     return document
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 
 KeyPath = tuple[str | int, ...]
 
@@ -21,7 +21,7 @@ class Problem:
         return f"{place[1:200]}: {self.message}" if place else self.message
 
 
-class Problems(BadInput):
+class Problems(InputError):
     def __init__(self, problems: list[Problem]) -> None:
         self.problems = list(dict.fromkeys(problems))
         super().__init__("\n".join(map(str, self.problems[:MAX_SHOWN])))

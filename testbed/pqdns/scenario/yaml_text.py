@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 from pqdns.scenario.problems import KeyPath
 
 MAX_BYTES = 256 * 1024
@@ -33,7 +33,7 @@ class YamlText:
 
     def read(self, text: str | bytes) -> Any:
         if len(text) > MAX_BYTES:
-            raise BadInput(f"{self.source}: a scenario is at most {MAX_BYTES // 1024} KiB")
+            raise InputError(f"{self.source}: a scenario is at most {MAX_BYTES // 1024} KiB")
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._check_events(text)
@@ -44,15 +44,15 @@ class YamlText:
             cause = " ".join(part for part in (error.context, error.problem) if part)
             if "\\t" in cause:
                 cause = "a tab is not allowed here; indent with spaces"
-            raise BadInput(f"{self.source}:{mark.line + 1}: not valid YAML: {cause}") from None
+            raise InputError(f"{self.source}:{mark.line + 1}: not valid YAML: {cause}") from None
         except ReaderError as error:
-            raise BadInput(
+            raise InputError(
                 f"{self.source}: not text, at position {error.position}: {error.reason}; "
                 "save the file as UTF-8"
             ) from None
         # The parser asserts on a %YAML directive of an unknown version.
         except (YAMLError, ValueError, KeyError, IndexError, AssertionError) as error:
-            raise BadInput(f"{self.source}: not valid YAML: {error}".splitlines()[0]) from None
+            raise InputError(f"{self.source}: not valid YAML: {error}".splitlines()[0]) from None
 
     def _check_events(self, text: str | bytes) -> None:
         depth = 0
@@ -100,5 +100,5 @@ class YamlText:
             own[name] = self._value(value, (*path, name), depth)
         return merged | own
 
-    def _at(self, place: Any, message: str) -> BadInput:
-        return BadInput(f"{self.source}:{place.start_mark.line + 1}: {message}")
+    def _at(self, place: Any, message: str) -> InputError:
+        return InputError(f"{self.source}:{place.start_mark.line + 1}: {message}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.report import documents, spreadsheet
 from pqdns.report.tables import Table
 
@@ -66,7 +66,7 @@ def export(result: BaseModel, document: Document, form: Format) -> str:
             return "\n".join(map(documents.latex, document.tables))
         case "svg":
             if not document.plots:
-                raise BadInput("this study has no plot; choose another format")
+                raise InputError("this study has no plot; choose another format")
             return document.plots[0].image().svg
         case "html":
             parts = [part.image() if isinstance(part, Plot) else part for part in document.parts]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pqdns import files
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.traffic.folder import Traffic
 from pqdns.zones.cache import PERIOD, default_folder
 
@@ -21,7 +21,7 @@ def cached(key: str, make: Callable[[Path], object]) -> Traffic:
     if folder.exists():
         with suppress(OSError):
             os.utime(folder)
-        with suppress(BadInput):
+        with suppress(InputError):
             return Traffic.open(folder)
         shutil.rmtree(folder, ignore_errors=True)
     _forget_unused(cache)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 from pydantic.alias_generators import to_camel
 
 from pqdns import files, jobs, native
-from pqdns.errors import BadInput, quoted
+from pqdns.errors import InputError, quoted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -113,7 +113,7 @@ class Traffic:
         """Refuses a folder whose files are not as they were written."""
         for name in reversed(FILES):
             if not os.path.isfile(folder / name):  # noqa: PTH113 (never raises)
-                raise BadInput(
+                raise InputError(
                     f"{folder} is not a traffic folder: it has no {name}; "
                     "make one with: pqdns import FILE -o DIR"
                 )
@@ -183,8 +183,8 @@ def _sha256_of(folder: Path) -> dict[str, str]:
     return digests
 
 
-def _damaged(file: Path, problem: str) -> BadInput:
-    return BadInput(f"{file} is damaged: {problem}; import the traffic again")
+def _damaged(file: Path, problem: str) -> InputError:
+    return InputError(f"{file} is damaged: {problem}; import the traffic again")
 
 
 def _check_pellet(file: Path) -> None:
@@ -200,7 +200,7 @@ def _read_summary(file: Path) -> Summary:
             data = json.loads(stream.read(_MAX_SUMMARY_BYTES))
         version = data.get("formatVersion") if isinstance(data, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
-            raise BadInput(f"{file}: format version {version} needs a newer pqdns")
+            raise InputError(f"{file}: format version {version} needs a newer pqdns")
         return Summary.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqdns import files, jobs, native
-from pqdns.errors import BadInput, describe, quoted
+from pqdns.errors import InputError, describe, quoted
 from pqdns.scenario.workload import MAX_RATE
 from pqdns.traffic.folder import FILES, SUMMARY, Summary, Traffic, record_digests
 from pqdns.traffic.packing import MAX_PACKED_QUERIES, pack
@@ -44,7 +44,7 @@ class Options:
         for name, (least, most) in _BOUNDS.items():
             value = getattr(self, name)
             if value is not None and not least <= value <= most:
-                raise BadInput(f"--{name} must be from {least} to {most:,}")
+                raise InputError(f"--{name} must be from {least} to {most:,}")
         return vars(self) | {"servers": [_address(server) for server in self.servers]}
 
 
@@ -52,7 +52,7 @@ def _address(text: str) -> str:
     try:
         return str(ipaddress.ip_address(text.strip(" []").partition("%")[0]))
     except ValueError:
-        raise BadInput(f"--server: {quoted(text)} is not an IP address") from None
+        raise InputError(f"--server: {quoted(text)} is not an IP address") from None
 
 
 def import_file(
@@ -74,7 +74,7 @@ def import_files(
     Progress counts bytes of the files, and `names` are what to call them.
     """
     if len(paths) > MAX_FILES:
-        raise BadInput(f"{len(paths):,} files are over the limit of {MAX_FILES:,}")
+        raise InputError(f"{len(paths):,} files are over the limit of {MAX_FILES:,}")
     job = options.checked() | {"maxQueries": max_queries}
     with ExitStack() as stack:
         try:
@@ -83,7 +83,7 @@ def import_files(
             is_new = not folder.exists()
             draft = _draft_for(folder, stack)
         except OSError as error:
-            raise BadInput(describe(error)) from None
+            raise InputError(describe(error)) from None
         job["output"] = str(draft)
         job["files"] = [
             {"descriptor": descriptor, "name": name.encode(errors="replace").decode()}
@@ -141,10 +141,10 @@ def import_to_store(
 
 def _check_destination(paths: Sequence[Path], folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
-        raise BadInput(f"{folder} is a file; -o names a folder")
+        raise InputError(f"{folder} is a file; -o names a folder")
     for taken in (folder / name for name in FILES if (folder / name).exists()):
         for path in paths:
             if path.exists() and taken.samefile(path):
-                raise BadInput(f"{path} would be overwritten; choose another folder")
+                raise InputError(f"{path} would be overwritten; choose another folder")
         if not (folder / SUMMARY).exists():
-            raise BadInput(f"{taken} exists, and no import made it; choose another folder")
+            raise InputError(f"{taken} exists, and no import made it; choose another folder")

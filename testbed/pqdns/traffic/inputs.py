@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 from pqdns import files, jobs, native
-from pqdns.errors import BadInput, unknown
+from pqdns.errors import InputError, unknown
 from pqdns.scenario.base import fold
 from pqdns.scenario.inputs import BUILTIN, STORE, stored_file
 from pqdns.scenario.workload import DEFAULT_TRAFFIC, Generated, Workload
@@ -32,7 +32,7 @@ def traffic_of(workload: Workload, seed: int, folder: Path) -> Traffic:
 def builtin_kind(reference: str) -> str:
     name = reference.removeprefix(BUILTIN)
     if fold(name) not in GENERATED:
-        raise BadInput(unknown("built-in traffic", name, GENERATED))
+        raise InputError(unknown("built-in traffic", name, GENERATED))
     return fold(name)
 
 
@@ -42,12 +42,12 @@ def at_path(path: Path) -> Traffic:
         return Traffic.open(path)
     if not os.path.exists(path):  # noqa: PTH110 (never raises)
         hint = f"did you mean {BUILTIN}{path.name}?" if path.name in GENERATED else None
-        raise BadInput(
+        raise InputError(
             f"{path}: no such folder ({hint or 'paths are relative to the scenario file'})"
         )
     if path.name in FILES and path.with_name(SUMMARY).exists():
-        raise BadInput(f"{path} is one file of a traffic folder; give the folder, {path.parent}")
-    raise BadInput(
+        raise InputError(f"{path} is one file of a traffic folder; give the folder, {path.parent}")
+    raise InputError(
         f"{path} is a file, not imported traffic; "
         f"run `pqdns import {shlex.quote(str(path))} -o DIR`, and give DIR"
     )

@@ -5,7 +5,7 @@ import tarfile
 from pathlib import Path
 
 from pqdns import archive
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.traffic.cache import cached
 from pqdns.traffic.folder import FILES, Traffic
 from pqdns.zones.cache import digest
@@ -38,7 +38,7 @@ def is_packed(file: Path) -> bool:
 
 def unpacked(file: Path) -> Traffic:
     if not is_packed(file):
-        raise BadInput("this upload is not traffic; give the ID that `pqdns upload DIR` prints")
+        raise InputError("this upload is not traffic; give the ID that `pqdns upload DIR` prints")
 
     def unpack(folder: Path) -> None:
         with file.open("rb") as packed:

@@ -6,19 +6,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from pqdns.algorithms import ALGORITHMS, Algorithm, Library
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.zones.cache_folder import default_folder, digest
 
 
 def library_digest(library: Library) -> str:
     if not os.path.isfile(library.file):  # noqa: PTH113 (never raises)
-        raise BadInput(
+        raise InputError(
             f"plugin.library: {library.file}: no such file (paths are relative to the YAML file)"
         )
     try:
         return digest(library.file)
     except OSError as error:
-        raise BadInput(f"plugin.library: {library.file}: {error.strerror}") from None
+        raise InputError(f"plugin.library: {library.file}: {error.strerror}") from None
 
 
 def definition(algorithm: Algorithm, keep_keys: bool = False) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pqdns import jobs, native
 from pqdns.algorithms import ALGORITHMS, Algorithm
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.scenario.zones import Key
 from pqdns.zones.definitions import definition
 
@@ -57,7 +57,7 @@ def try_plugins(algorithms: Iterable[Algorithm]) -> None:
             try:
                 bench(algorithm, (), 0, 0)
             except Failure as error:
-                raise BadInput(f"with the plug-in {algorithm.library.file}, {error}") from None
+                raise InputError(f"with the plug-in {algorithm.library.file}, {error}") from None
 
 
 def call(command: str, job: Job, on_progress: OnProgress | None = None) -> Job:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from pqdns import files
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 MAX_UPLOAD_BYTES = 256 * 2**20
 TOO_LARGE = f"an upload is at most {MAX_UPLOAD_BYTES // 2**20} MiB"
@@ -30,15 +30,15 @@ def keep(upload: IO[bytes], store: Path, expected: str) -> None:
                 is_packed |= size == 0 and chunk.startswith(GZIP_MAGIC)
                 size += len(chunk)
                 if size > MAX_UPLOAD_BYTES:
-                    raise BadInput(TOO_LARGE)
+                    raise InputError(TOO_LARGE)
                 tail = tail[-len("$INCLUDE") :] + chunk
                 if _INCLUDE.search(tail) or (b"\0" in chunk and not is_packed):
-                    raise BadInput(
+                    raise InputError(
                         "an uploaded zone is one UTF-8 file without $INCLUDE, which could "
                         "read the platform's own files; `pqdns upload FILE` joins included files"
                     )
                 digest.update(chunk)
                 copy.write(chunk)
         if digest.hexdigest() != expected:
-            raise BadInput(f"the upload's SHA-256 is not {expected[:64]}; was it cut short?")
+            raise InputError(f"the upload's SHA-256 is not {expected[:64]}; was it cut short?")
         draft.replace(store / digest.hexdigest())

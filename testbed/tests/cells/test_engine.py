@@ -6,7 +6,7 @@ import pytest
 from harness import in_testbed
 from pellets import pellet_file
 from pqdns.analysis.notes import about_queries
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.nodes import replay
 from pqdns.nodes.addresses import endpoint
 from pqdns.runs.records import Trial
@@ -58,7 +58,7 @@ def test_a_generator_that_falls_behind_fails_its_check(late_ms, error, passed):
 def test_a_damaged_pellet_is_bad_input(tmp_path):
     pellet = pellet_file(tmp_path, ["a.example.", "b.example."])
     pellet.write_bytes(pellet.read_bytes()[:-1])
-    with pytest.raises(BadInput, match="packet 2 is cut short"):
+    with pytest.raises(InputError, match="packet 2 is cut short"):
         replay.planned(pellet, Workload(kind="replay"), 1)
 
 

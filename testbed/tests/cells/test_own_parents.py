@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from harness import plan_of, pqdns, run
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.zones.signed import Denial
 from signed_zones import delegations, signed_by_bind
 
@@ -44,7 +44,7 @@ def test_a_scenario_that_names_a_denial_gets_that_one(tmp_path):
     def plan(**named):
         return plan_of(tmp_path, algorithm="ed25519", zones={"tld": {"file": file} | named})
 
-    with pytest.raises(BadInput, match=r"100 extra iterations.* set zones\.tld\.denial"):
+    with pytest.raises(InputError, match=r"100 extra iterations.* set zones\.tld\.denial"):
         plan()
     assert plan(denial="nsec3").hierarchy.denials["tld"] == Denial("nsec3")
     assert "NSEC3" not in plan(denial="nsec").zones["tld"].body.read_text()

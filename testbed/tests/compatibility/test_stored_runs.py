@@ -15,7 +15,7 @@ from harness import pqdns
 from pqdns.analysis.misses import with_misses
 from pqdns.analysis.result import result_of
 from pqdns.archive import Limits
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.regression import history
 from pqdns.report import exports, shotgun
 from pqdns.runs import transfer
@@ -120,10 +120,10 @@ def test_every_route_that_reads_a_run(folder, expected, monkeypatch):
 def test_another_version_is_refused(folder, stated, message):
     manifest = json.loads((folder / "manifest.json").read_text())
     (folder / "manifest.json").write_text(json.dumps(manifest | {"formatVersion": stated}))
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(InputError, match=message):
         open_run(folder)
     transfer.pack(folder, packed := io.BytesIO())
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(InputError, match=message):
         transfer.adopt(io.BytesIO(packed.getvalue()), folder.parent, Limits(2**24, 1000))
 
 

@@ -12,8 +12,9 @@ from pretend_cluster import packed
 
 from harness import pqdns, scenario_file, zone_file
 from pqdns import archive
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.remote import uploads
+from pqdns.scenario.inputs import with_references
 from pqdns.scenario.load import from_document
 from pqdns.zones import store
 
@@ -53,13 +54,13 @@ def test_an_archive_is_unpacked_as_plain_files(tmp_path):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_archive_is_refused(tmp_path, data, message):
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(InputError, match=message):
         archive.unpack(io.BytesIO(data), tmp_path / "into", SMALL)
     assert {entry.name for entry in tmp_path.iterdir()} <= {"into"}
 
 
 def test_an_absolute_name_is_refused(tmp_path):
-    with pytest.raises(BadInput, match="outside"):
+    with pytest.raises(InputError, match="outside"):
         archive.unpack(io.BytesIO(packed({f"{tmp_path}/beside": b""})), tmp_path / "into", SMALL)
     assert not list(tmp_path.iterdir())
 
@@ -73,7 +74,7 @@ def test_a_damaged_archive_is_refused_or_whole(tmp_path_factory, place, byte, cu
     folder = tmp_path_factory.mktemp("unpacked")
     try:
         archive.unpack(io.BytesIO(data), folder, SMALL)
-    except BadInput:
+    except InputError:
         return
     assert (folder / "a").read_bytes() == bytes(range(256))
 
@@ -91,13 +92,13 @@ def test_a_damaged_archive_is_refused_or_whole(tmp_path_factory, place, byte, cu
 )
 def test_the_store_refuses(tmp_path, monkeypatch, data, message):
     monkeypatch.setattr(store, "MAX_UPLOAD_BYTES", 2**21)
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(InputError, match=message):
         store.keep(io.BytesIO(data), tmp_path, hashlib.sha256(data).hexdigest())
     assert not list(tmp_path.iterdir())
 
 
 def test_the_store_refuses_an_upload_that_was_cut_short(tmp_path):
-    with pytest.raises(BadInput, match="cut short"):
+    with pytest.raises(InputError, match="cut short"):
         store.keep(io.BytesIO(b"who"), tmp_path, hashlib.sha256(b"whole").hexdigest())
     assert not list(tmp_path.iterdir())
 
@@ -127,7 +128,7 @@ def test_a_path_is_replaced_wherever_a_file_can_stand():
             "exclude": [{"zones.sld.file": [b], "which": "a"}],
         }
 
-    replaced = uploads.with_references(document("a", "b"), {"a": "store:1", "b": "store:2"})
+    replaced = with_references(document("a", "b"), {"a": "store:1", "b": "store:2"})
     assert replaced == document("store:1", "store:2")
 
 

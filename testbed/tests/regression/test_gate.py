@@ -12,7 +12,7 @@ from scipy.stats import ttest_ind
 
 from harness import COMMAND, pqdns
 from made_up_runs import Figures, made_up
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.regression import significance
 from pqdns.regression.gate import judge
 
@@ -186,9 +186,9 @@ def test_a_cell_is_found_under_another_id_and_settings_that_differ_are_named(tmp
 
 def test_a_baseline_that_proves_nothing_is_refused(tmp_path):
     good = made_up(tmp_path, {"a": Figures()}, 1)
-    with pytest.raises(BadInput, match="no sound cell"):
+    with pytest.raises(InputError, match="no sound cell"):
         judge(made_up(tmp_path, {"a": Figures(status="invalid")}, 1), good)
-    with pytest.raises(BadInput, match="the baseline is cancelled"):
+    with pytest.raises(InputError, match="the baseline is cancelled"):
         judge(made_up(tmp_path, {"a": Figures()}, 1, state="cancelled"), good)
 
 

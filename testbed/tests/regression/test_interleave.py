@@ -7,7 +7,7 @@ import pytest
 from harness import COMMAND
 from made_up_runs import Figures, made_up
 from pqdns.analysis.result import result_of
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.regression import interleave
 from pqdns.runs.reader import open_run, stored_ids
 
@@ -52,6 +52,6 @@ def test_a_fault_that_lasts_stands_and_is_not_tried_again(tmp_path, monkeypatch)
 
 def test_a_real_build_that_refuses_the_scenario_says_why(tmp_path):
     build = interleave.Build([*COMMAND, "run", "nightly", "--set=dealy=1ms"])
-    with pytest.raises(BadInput, match="dealy"):
+    with pytest.raises(InputError, match="dealy"):
         interleave.measure({"old": build}, 2, tmp_path, lambda _: None)
     assert not list(tmp_path.iterdir())

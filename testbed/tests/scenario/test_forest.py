@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import cells_of, zone_file
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan import captured, cuts
 from pqdns.plan.cell import Planner
 from pqdns.plan.forest import Forest
@@ -168,9 +168,9 @@ def test_queries_that_the_users_zone_turns_into_nxdomain_are_counted(forest_of):
 
 def test_traffic_that_cannot_meet_the_tlds_delegations_is_refused(forest_of):
     own = {"tld": parent_file(forest_of.folder, "com.", ["a"], [])}
-    with pytest.raises(BadInput, match="no name in com"):
+    with pytest.raises(InputError, match="no name in com"):
         forest_of(["a.net. A"], zones=own)
-    with pytest.raises(BadInput, match="anonymised"):
+    with pytest.raises(InputError, match="anonymised"):
         forest_of(["q.com. A"], anonymized=True, zones=own)
 
 
@@ -219,7 +219,7 @@ def test_an_answer_is_secure_only_if_its_whole_chain_is(forest_of):
 
 def test_too_many_domains_are_refused(forest_of, monkeypatch):
     monkeypatch.setattr(cuts, "MAX_DOMAINS", 2)
-    with pytest.raises(BadInput, match="3 domains"):
+    with pytest.raises(InputError, match="3 domains"):
         forest_of(["a.com. A", "b.com. A", "c.com. A"])
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import pqdns
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.scenario import keys
 from pqdns.scenario.inputs import shipped_scenarios
 from pqdns.scenario.load import from_document, load
@@ -87,25 +87,25 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path, variant):
     ids=lambda text: text[:30],
 )
 def test_a_mistake_is_named_with_its_place(tmp_path, text, message):
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(InputError, match=message):
         loaded(tmp_path, f"name: x\n{text}\n")
 
 
 def test_a_name_may_hold_any_script_but_no_control_character(tmp_path):
     name = "\U0001f469\u200d\U0001f52c \u0645\u200c\u06cc"
     assert loaded(tmp_path, f"name: {name}").study.name == name
-    with pytest.raises(BadInput, match="control characters"):
+    with pytest.raises(InputError, match="control characters"):
         loaded(tmp_path, r'name: "\e[2J"')
 
 
 def test_aliases_cannot_multiply_without_bound(tmp_path):
     lines = [f"  a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]" for n in range(9)]
-    with pytest.raises(BadInput, match="aliases expand"):
+    with pytest.raises(InputError, match="aliases expand"):
         loaded(tmp_path, "\n".join(["name: x", "global:", "  a0: &a0 [x]", *lines]))
 
 
 def test_all_mistakes_are_reported_together(tmp_path):
-    with pytest.raises(BadInput) as caught:
+    with pytest.raises(InputError) as caught:
         loaded(tmp_path, "algorithm: rsa\nrounds: 0\nnetwork: {delay: 5}")
     places = [line.split(": ")[1] for line in str(caught.value).splitlines()]
     assert sorted(places) == ["algorithm", "name", "network.delay", "rounds"]
@@ -174,7 +174,7 @@ def test_any_document_gives_cells_or_a_message(tmp_path, document, value, axis):
     for attempt in (document, {"matrix": {axis: value}}, {"include": [{axis: value}]}):
         try:
             assert from_document({"name": "x"} | attempt, tmp_path).cells
-        except BadInput as error:
+        except InputError as error:
             assert str(error)
 
 
@@ -183,5 +183,5 @@ def test_any_text_gives_cells_or_a_message(tmp_path, text, key):
     for content, sets in [(f"name: x\n{key}: {text}", []), (text, []), (CLEAN, [f"{key}={text}"])]:
         try:
             assert loaded(tmp_path, content, *sets).cells
-        except BadInput as error:
+        except InputError as error:
             assert str(error)

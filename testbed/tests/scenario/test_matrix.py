@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from harness import cells_of, pqdns, scenario_file
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.scenario.load import load
 
 LINKS = {
@@ -81,7 +81,7 @@ ALL_SET = {level: {"algorithm": "ed448"} for level in ("root", "tld", "sld")}
     ],
 )
 def test_a_matrix_that_would_mislead_is_refused(scenario, message):
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(InputError, match=message):
         cells_of(**scenario)
 
 
@@ -96,7 +96,7 @@ def test_setting_an_axis_chooses_its_values(tmp_path):
     assert labels(cells) == [("falcon-512", "tcp-fresh", "far"), ("falcon-512", "arrf", "far")]
     assert all(cell.published and cell.settings.workload.queries == 3 for cell in cells)
     assert len(load(file, ["matrix.transport=[arrf, udp]"]).cells) == 6
-    with pytest.raises(BadInput, match="the axis link sets this"):
+    with pytest.raises(InputError, match="the axis link sets this"):
         load(file, ["network.delay=1ms"])
 
 
@@ -108,7 +108,7 @@ def test_published_figures_do_not_stand_beside_a_different_experiment(tmp_path, 
 
 @pytest.mark.parametrize("change", ["seed", "sede=1", "seed=x", "network.jitter=5"])
 def test_a_bad_override_is_blamed_on_the_override(tmp_path, change):
-    with pytest.raises(BadInput, match=r"^--set "):
+    with pytest.raises(InputError, match=r"^--set "):
         load(str(scenario_file(tmp_path, seed=4)), [change])
 
 
@@ -118,7 +118,7 @@ def test_a_comma_parts_an_axiss_values_unless_it_could_be_a_decimal_point(tmp_pa
     cells = load(file, ["network.loss=0%,1%", "maxUdpSize=512,700"]).cells
     assert labels(cells) == [("0%", 512), ("0%", 700), ("1%", 512), ("1%", 700)]
     assert labels(load(file, ["maxUdpSize=1232"]).cells) == [("9%", 1232), ("0%", 1232, 2)]
-    with pytest.raises(BadInput, match="one value or several"):
+    with pytest.raises(InputError, match="one value or several"):
         load(file, ["network.loss=0,5%"])
 
 
@@ -152,5 +152,5 @@ def test_a_dotted_key_and_its_section_add_up_in_either_order(order):
     first, *others = cells_of(**dict(written[::order]))
     assert len(others) == 3 and first.settings.workload.ramp.start == 5
     assert first.settings.algorithm_numbers == {"falcon-512": 17, "mayo-1": 19}
-    with pytest.raises(BadInput, match=r"matrix\.seed is set twice"):
+    with pytest.raises(InputError, match=r"matrix\.seed is set twice"):
         cells_of(**dict([*written, ("matrix.seed", [3])][::order]))

@@ -1,7 +1,7 @@
 import pytest
 
 from harness import cells_of, plan_of, pqdns, scenario_file, zone_file
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.experiment.schedule import waves
 from pqdns.plan.trust import chain_of_trust, outside_rfc_4035
 
@@ -56,7 +56,7 @@ def test_the_probe_asks_only_for_names_that_resolve_inside_the_zone(tmp_path):
     assert list(asked(tmp_path, names="nodata")) == ["", "note.", "other1."]
     assert list(asked(tmp_path, names="nxdomain")) == [f"other{n}." for n in (2, 3, 4, 5)]
     assert ("*.any.shop.example.", "A") in asked(tmp_path, names="wildcard")["other1.any."]
-    with pytest.raises(BadInput, match=r"no names .* type MX; its types are A, CNAME"):
+    with pytest.raises(InputError, match=r"no names .* type MX; its types are A, CNAME"):
         asked(tmp_path, qtype="MX")
 
 
@@ -72,7 +72,7 @@ def test_the_probe_asks_only_for_names_that_resolve_inside_the_zone(tmp_path):
     ],
 )
 def test_zones_that_do_not_fit_together_are_refused(tmp_path, zones, message):
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(InputError, match=message):
         plan_of(tmp_path, zones=zones)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import cells_of, run, zone_file
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan.cell import Planner
 from signed_zones import delegations, signed_by_bind
 
@@ -24,7 +24,7 @@ def asked(folder, level, records, **workload):
 def test_ds_is_asked_of_a_zones_own_delegations(tmp_path, level):
     assert asked(tmp_path, level, CHILDREN, qtype="DS") == ["signed"]
     assert asked(tmp_path, level, CHILDREN, qtype="DS", names="nodata") == ["plain"]
-    with pytest.raises(BadInput, match="no delegation with a DS record"):
+    with pytest.raises(InputError, match="no delegation with a DS record"):
         asked(tmp_path, level, CHILDREN[2:], qtype="DS")
 
 

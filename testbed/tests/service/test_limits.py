@@ -5,7 +5,7 @@ import json
 import pytest
 
 from made_up_runs import Figures, made_up
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan.cell import Planner
 from pqdns.scenario.load import load
 from serving import ZONE, ok
@@ -116,7 +116,7 @@ def test_a_scenarios_key(api, tmp_path, row):
     key, at, past, said, others = (*row, {})[:5]
     assert loaded(tmp_path, **others, **{key: at}).cells
     ok(api.post("/api/runs", json={"name": "a"} | others | {key: at}), 202)
-    with pytest.raises(BadInput, match=said):
+    with pytest.raises(InputError, match=said):
         loaded(tmp_path, **others, **{key: past})
     refusal = ok(api.post("/api/runs", json={"name": "a"} | others | {key: past}), 422)
     assert said.replace("\\", "") in refusal["error"]
@@ -133,7 +133,7 @@ def test_a_scenarios_size(api, tmp_path):
     as_yaml = {"Content-Type": "application/yaml"}
     assert written(tmp_path, text).cells
     ok(api.post("/api/runs", content=text, headers=as_yaml), 202)
-    with pytest.raises(BadInput, match="256 KiB"):
+    with pytest.raises(InputError, match="256 KiB"):
         written(tmp_path, text + "x")
     assert "256 KiB" in ok(api.post("/api/runs", content=text + "x", headers=as_yaml), 413)["error"]
 
@@ -146,7 +146,7 @@ def test_a_scenarios_values(tmp_path):
         return f"name: a\nglobal: {{a: &row [{row}], b: [{rows}], c: [{','.join(rest)}]}}"
 
     assert written(tmp_path, of(100_000)).cells
-    with pytest.raises(BadInput, match="100,000 values"):
+    with pytest.raises(InputError, match="100,000 values"):
         written(tmp_path, of(100_001))
 
 
@@ -157,9 +157,9 @@ def test_a_matrixs_cells(api, tmp_path):
         return {"matrix": seeds(100, **mtus), "exclude": [others]}
 
     assert len(loaded(tmp_path, **less(200, 20)).cells) == 2000
-    with pytest.raises(BadInput, match="2,001 cells; a run has 1 to 2,000"):
+    with pytest.raises(InputError, match="2,001 cells; a run has 1 to 2,000"):
         loaded(tmp_path, **less(200, 20), include=[{"seed": 100}])
-    with pytest.raises(BadInput, match="20,100 cells before `exclude`; the most is 20,000"):
+    with pytest.raises(InputError, match="20,100 cells before `exclude`; the most is 20,000"):
         loaded(tmp_path, **less(201, 1))
     replay = {"name": "a", "workload": SMALL}
     ok(api.post("/api/runs", json=replay | {"matrix": seeds(500)}), 202)
@@ -173,7 +173,7 @@ def test_a_replay_of_over_a_day_is_refused_before_anything_is_signed(tmp_path):
         Planner(tmp_path).check(cell)
 
     check("86s")
-    with pytest.raises(BadInput, match="workload: that would take over a day"):
+    with pytest.raises(InputError, match="workload: that would take over a day"):
         check("87s")
 
 

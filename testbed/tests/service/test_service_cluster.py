@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.remote.resource import RESERVED_RUN
 from pqdns_api import cluster
 from pqdns_api.activity import Reporter
@@ -68,5 +68,5 @@ def test_the_operator_takes_the_reserved_id_only_if_it_is_a_free_one(tmp_path):
     scenario = admit({"name": "a", "algorithm": "ed25519"})
     assert prepare(scenario, tmp_path, JOB.id) == JOB.id
     for wrong in (JOB.id, "../20260101-000000-b", ".service"):
-        with pytest.raises(BadInput, match="not an unused run id"):
+        with pytest.raises(InputError, match="not an unused run id"):
             prepare(scenario, tmp_path, wrong)

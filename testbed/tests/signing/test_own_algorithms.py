@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import cells_of, plan_of, pqdns, run, scenario_file, zone_file
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.remote.uploads import local_only
 from pqdns.scenario.load import from_document, load_definitions
 
@@ -107,7 +107,7 @@ def test_knot_resolver_validates_every_new_kind_of_algorithm(tmp_path):
     ],
 )
 def test_a_faulty_plugin_is_bad_input(tmp_path, macros, keys, cause):
-    with pytest.raises(BadInput, match=cause):
+    with pytest.raises(InputError, match=cause):
         plan_of(tmp_path, algorithm="plugin", plugin=build(tmp_path, *macros, **keys))
 
 
@@ -120,7 +120,7 @@ def test_a_rebuilt_plugin_gets_nothing_from_the_cache(tmp_path):
 
 
 def test_a_plugin_never_comes_from_an_upload_or_goes_to_a_cluster():
-    with pytest.raises(BadInput, match="never shipped or uploaded"):
+    with pytest.raises(InputError, match="never shipped or uploaded"):
         cells_of(algorithm="plugin", plugin=SIZES | {"library": "store:" + "0" * 64})
     scenario = from_document({"name": "x", "plugin": SIZES | {"library": "a.so"}}, Path())
     assert "local backend" in str(*local_only(scenario))
@@ -153,7 +153,7 @@ def test_keys_that_no_message_can_hold_are_unsupported(tmp_path):
     ],
 )
 def test_a_wrong_definition_says_why(keys, cause):
-    with pytest.raises(BadInput, match=cause):
+    with pytest.raises(InputError, match=cause):
         cells_of(**keys)
 
 
@@ -165,5 +165,5 @@ def test_a_file_of_definitions_is_read_as_a_scenario_is(tmp_path):
     file.write_text(text.format(700))
     assert load_definitions(file).modelled.model_dump() == MODEL
     file.write_text(text.format("many"))
-    with pytest.raises(BadInput, match=r"own\.yaml:3: modelled\.signatureBytes"):
+    with pytest.raises(InputError, match=r"own\.yaml:3: modelled\.signatureBytes"):
         load_definitions(file)

@@ -16,7 +16,7 @@ from faulting import until
 from harness import CHECKOUT, COMMAND, cells_of, pqdns, scenario_file, shared, zone_file
 from pqdns.algorithms import ALGORITHMS
 from pqdns.cli import zone_arguments
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.studies.choice import Choice
 from pqdns.zones import signer
 from pqdns.zones.cache import digest
@@ -147,7 +147,7 @@ def test_liboqss_and_oqs_providers_spellings_name_the_same_algorithm(spelling, n
 
 @pytest.mark.parametrize("name", ["sphincssha2192fsimple", "p256_mldsa44", "mldsa45"])
 def test_another_parameter_set_is_not_suggested(name):
-    with pytest.raises(BadInput, match=f"'{name}'; valid choices"):
+    with pytest.raises(InputError, match=f"'{name}'; valid choices"):
         zone_arguments.algorithm(name)
 
 

@@ -16,7 +16,7 @@ import zone_forms
 
 from pqdns.backends.local.namespace import namespace
 from pqdns.concurrency import run_interruptibly
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.zones import signer
 
 SEEDS = int(os.environ.get("PQDNS_ZONE_SEEDS", "30"))
@@ -83,7 +83,7 @@ class Zones:
         job = {"file": str(file), "origin": origin, "output": str(self.copied / file.name)}
         try:
             return signer.call("sign", job | {"keys": []})["warnings"]
-        except BadInput as refusal:
+        except InputError as refusal:
             return refusal
 
 

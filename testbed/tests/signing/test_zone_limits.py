@@ -7,7 +7,7 @@ import pytest
 
 from at_limits import GIB, both_sides, capped, refused_if, sparse  # noqa: F401
 from harness import zone_file
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.zones import cache, signer
 
 DAY = 86_400
@@ -26,7 +26,7 @@ def job(folder):
 def test_a_zone_file_of_4_gib(tmp_path, past):
     file = sparse(tmp_path / "zone", 4 * GIB + past)
     # The one at the limit passes that check, and then does not fit under the cap.
-    with pytest.raises(BadInput, match="larger than 4 GiB" if past else "out of memory|not text"):
+    with pytest.raises(InputError, match="larger than 4 GiB" if past else "out of memory|not text"):
         signer.origin_of(file)
 
 

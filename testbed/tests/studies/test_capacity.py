@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from harness import pqdns, run
 from pqdns.cli import app
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.studies import capacity
 from pqdns.studies.capacity import replays
 from pqdns.studies.capacity.adoption import Popularity
@@ -152,7 +152,7 @@ def test_only_cells_of_one_traffic_are_fitted_together(tmp_path):
     done = run(tmp_path, matrix={"kind": kinds}, **keys)
     first, faster, wider = (cell["id"] for cell in done.cells)
     assert [cell.id for cell in replays.to_fit(done.result["path"], []).cells] == [first, faster]
-    with pytest.raises(BadInput, match=r"differ in workload\.generated\.domains"):
+    with pytest.raises(InputError, match=r"differ in workload\.generated\.domains"):
         replays.to_fit(done.result["path"], [first, wider])
 
 
@@ -166,7 +166,7 @@ def test_only_cells_of_one_traffic_are_fitted_together(tmp_path):
     ],
 )
 def test_a_replay_that_cannot_be_fitted_says_why(rounds, said):
-    with pytest.raises(BadInput, match=said):
+    with pytest.raises(InputError, match=said):
         fit(rounds)
 
 
@@ -180,5 +180,5 @@ def test_a_replay_that_cannot_be_fitted_says_why(rounds, said):
     ],
 )
 def test_bad_input_is_named(arguments, said):
-    with pytest.raises(BadInput, match=said):
+    with pytest.raises(InputError, match=said):
         app(["capacity", *arguments], standalone_mode=False)

@@ -8,7 +8,7 @@ from harness import pqdns, shared, zone_file
 from pqdns.algorithms import ALGORITHMS
 from pqdns.cli import app
 from pqdns.concurrency import run_interruptibly
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan.questions import Question
 from pqdns.studies import sizes
 from pqdns.studies.document import export
@@ -216,5 +216,5 @@ def test_with_no_zone_each_query_goes_to_its_own_domain():
     ],
 )
 def test_bad_input_is_named(arguments, said):
-    with pytest.raises(BadInput, match=said):
+    with pytest.raises(InputError, match=said):
         app(["sizes", *arguments], standalone_mode=False)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from harness import pqdns
 from pqdns.cli.study_output import Format, Outputs
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.report.tables import Table
 from pqdns.runs.records import Check
 from pqdns.studies.document import Document, Plot, export
@@ -46,7 +46,7 @@ def test_each_file_gets_the_format_of_its_suffix_and_stdout_one_document(tmp_pat
 @pytest.mark.parametrize("name", ["a.pdf", "absent/a.html", "folder.html"])
 def test_a_file_that_cannot_be_written_is_refused_before_the_study(tmp_path, name):
     (tmp_path / "folder.html").mkdir()
-    with pytest.raises(BadInput, match=name):
+    with pytest.raises(InputError, match=name):
         Outputs.of(None, [tmp_path / name], False)
 
 

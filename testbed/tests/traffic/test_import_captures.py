@@ -24,7 +24,7 @@ from captures import (
     segment,
     sent,
 )
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 V6 = ("2001:db8::7", "2001:db8::53")
 PACKETS = [ask(query("WWW.Example.com")), ask(query("example.org", "MX"), *V6)]
@@ -214,7 +214,7 @@ def test_an_xz_window_may_have_256_mib(imported):
         return whole[:12] + header + struct.pack("<I", zlib.crc32(header)) + whole[24:]
 
     assert_is_the_two_queries(imported(with_window(32)))
-    with pytest.raises(BadInput, match="memory limit"):
+    with pytest.raises(InputError, match="memory limit"):
         imported(with_window(33))
 
 
@@ -261,7 +261,7 @@ def test_a_truncated_zstd_capture_yields_its_whole_blocks(imported):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_file_without_queries_says_why(imported, content, why):
-    with pytest.raises(BadInput, match=why):
+    with pytest.raises(InputError, match=why):
         imported(content)
 
 

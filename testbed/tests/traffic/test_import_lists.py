@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from captures import questions, sent
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 PLAIN = "a.com\nb.org\nxn--bcher-kva.de\n"
 NAMES = ["a.com. A", "b.org. A", "xn--bcher-kva.de. A"]
@@ -143,5 +143,5 @@ def test_queries_are_drawn_by_the_rank_column(imported):
     ids=range(22),
 )
 def test_what_is_not_a_list_is_refused(imported, content, options, why):
-    with pytest.raises(BadInput, match=why):
+    with pytest.raises(InputError, match=why):
         imported(content, **options)

@@ -12,7 +12,7 @@ import dns.rdatatype
 import pytest
 
 from captures import query, questions, reply, sent
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 KEPT = Path(__file__).with_name("operator-files")
 RECORDED = Path(__file__).with_name("recorded")
@@ -321,5 +321,5 @@ def test_dnstap_gives_each_clients_query_once_with_its_answer(imported, kinds):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_read_right_is_refused(imported, contents, why):
-    with pytest.raises(BadInput, match=why):
+    with pytest.raises(InputError, match=why):
         imported(*contents)

@@ -21,7 +21,7 @@ from captures import (
     segment,
     sent,
 )
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 
 INNER = ask(query("a.com"))
 FRAME = bytes(12) + b"\x08\0" + INNER
@@ -183,5 +183,5 @@ def test_rotated_files_give_the_same_in_any_order(imported):
     whole = imported(pcap(packets))
     assert (whole.summary.queries, whole.summary.records) == (2, 1)
     assert {imported(*order).digest for order in itertools.permutations(files)} == {whole.digest}
-    with pytest.raises(BadInput, match="input and input1 start with the same queries"):
+    with pytest.raises(InputError, match="input and input1 start with the same queries"):
         imported(files[0], gzip.compress(files[0]))

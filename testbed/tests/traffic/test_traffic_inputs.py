@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from captures import ask, exchange, pcap, query, sent
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.remote import uploads
+from pqdns.scenario.inputs import with_references
 from pqdns.scenario.load import from_document
 from pqdns.scenario.workload import Workload
 from pqdns.traffic.folder import Traffic, record_digests
@@ -60,7 +61,7 @@ def test_random_subdomains_are_missing_from_domains_that_exist():
     ],
 )
 def test_traffic_that_cannot_be_had_says_why(reference, generated, why):
-    with pytest.raises(BadInput, match=why):
+    with pytest.raises(InputError, match=why):
         named(reference, **generated)
 
 
@@ -77,7 +78,7 @@ def test_a_table_that_would_mean_more_in_a_zone_file_is_refused(imported, file, 
     with (folder / file).open("a") as table:
         print(line, file=table)
     record_digests(folder)
-    with pytest.raises(BadInput, match="damaged"):
+    with pytest.raises(InputError, match="damaged"):
         getattr(Traffic.open(folder), file.removesuffix(".tsv"))()
 
 
@@ -103,7 +104,7 @@ def test_a_folder_that_was_cut_or_changed_is_refused(imported, file, damage, has
         (folder / "traffic.json").write_text(json.dumps(summary))
     assert Traffic.open(folder).summary.queries == 2
     (folder / file).write_bytes(damage((folder / file).read_bytes()))
-    with pytest.raises(BadInput, match=f"{file} is damaged"):
+    with pytest.raises(InputError, match=f"{file} is damaged"):
         named(str(folder))
 
 
@@ -120,7 +121,7 @@ def test_traffic_comes_back_from_the_store_under_one_id(imported, tmp_path, monk
     [(found, local)] = uploads.local_traffic(from_document(document, tmp_path)).items()
     reference = uploads.upload_traffic(Platform(), local)
     assert named(reference).digest == traffic.digest
-    spec = uploads.with_references(document, {found: reference})
+    spec = with_references(document, {found: reference})
     assert spec["matrix"] == {"workload.traffic": [reference, "builtin:zipf"]}
     store_id, _ = import_to_store([tmp_path / "input"], tmp_path / "store", Options())
     assert reference == f"store:{store_id}"

@@ -10,7 +10,7 @@ import pytest
 from at_limits import GIB, MIB, both_sides, capped, refused_if, sparse  # noqa: F401
 from captures import ask, exchange, pcap, query, segment
 from harness import cells_of
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.nodes.resolver import _cache_megabytes
 from pqdns.scenario.workload import Workload
 from pqdns.traffic import schedule
@@ -77,7 +77,7 @@ def test_a_query_over_tcp_is_a_retry_for_5_s(imported, past):
 def test_a_pellet_of_8_gib(tmp_path, past):
     pellet = sparse(tmp_path / "pellet.pcap", 8 * GIB + past)
     # The one at the limit passes that check, and then does not fit under the cap.
-    with pytest.raises(BadInput, match="over 8 GiB" if past else "out of memory|no pellet"):
+    with pytest.raises(InputError, match="over 8 GiB" if past else "out of memory|no pellet"):
         schedule.check(pellet, Workload(), seed=1)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import numpy.typing as npt
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.runs.records import Record
 from pqdns.studies.capacity.model import Model
 
@@ -57,7 +57,7 @@ def fit(rounds: list[Rates]) -> tuple[Model, Quality]:
 
     rounds = [own for own in rounds if len(own)]
     if (count := sum(map(len, rounds))) < MIN_INTERVALS:
-        raise BadInput(
+        raise InputError(
             f"the replay has {count} intervals and a fit needs {MIN_INTERVALS}; "
             "replay longer traffic, or set `rounds`"
         )
@@ -71,7 +71,7 @@ def fit(rounds: list[Rates]) -> tuple[Model, Quality]:
     else:
         held = np.concatenate([np.arange(len(r)) >= len(r) * TRAINING_SHARE for r in rounds])
     if not rates[held, -1].any():
-        raise BadInput(
+        raise InputError(
             f"the replay has no validations {'at its highest load' if by_load else 'near its end'} "
             "to check a fit against; replay longer traffic, with more domains"
         )
@@ -115,9 +115,9 @@ def _fitted(rates: Rates, loads: Rates) -> Model:
 
     for stage, column in zip(STAGES, rates.T, strict=True):
         if not column.any():
-            raise BadInput(f"the replay has no {stage} to fit; is any zone signed?")
+            raise InputError(f"the replay has no {stage} to fit; is any zone signed?")
         if np.ptp(column) == 0 and _varies(loads):
-            raise BadInput(f"the replay's {stage} never vary, so they give no slope")
+            raise InputError(f"the replay's {stage} never vary, so they give no slope")
     if not _varies(loads):
         return Model.of(*((float(y / x), 0.0) for x, y in pairwise(rates.sum(axis=0))))
     lines = []

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from pqdns.algorithms import UNSIGNED
-from pqdns.errors import BadInput, unknown
+from pqdns.errors import InputError, unknown
 from pqdns.plan.cell import Planner
 from pqdns.plan.forest import Forest
 from pqdns.runs.reader import Run, find, open_run
@@ -68,7 +68,7 @@ class Replays:
         """Each counter's growth a second."""
         totals = pl.concat(self._intervals).sum().row(0, named=True)
         if not totals["timeNs"]:
-            raise BadInput(f"the replay in {self.run.manifest.id} is too short to give a rate")
+            raise InputError(f"the replay in {self.run.manifest.id} is too short to give a rate")
         return {name: total * SECOND / totals["timeNs"] for name, total in totals.items()}
 
     def popularity(self) -> tuple[Popularity, float]:
@@ -147,7 +147,7 @@ def sound(reference: str) -> Replays:
         if cell.traffic
     ]
     if not cells:
-        raise BadInput(
+        raise InputError(
             f"{run.manifest.id} has no sound cell of replayed traffic; "
             "run a scenario with `workload: {kind: replay}`"
         )
@@ -160,14 +160,14 @@ def to_fit(reference: str, ids: list[str]) -> Replays:
     by_id = {cell.id: cell for cell in found.cells}
     for name in ids:
         if name not in by_id:
-            raise BadInput(unknown("sound replay cell", name, by_id))
+            raise InputError(unknown("sound replay cell", name, by_id))
     first = setup(by_id[ids[0]] if ids else found.cells[0])
     for name in ids:
         own = setup(by_id[name])
         if key := next(
             (k for k in own if k.startswith(_TRAFFIC_KEYS) and own[k] != first.get(k)), ""
         ):
-            raise BadInput(f"{ids[0]} and {name} differ in {key}; fit each of them alone")
+            raise InputError(f"{ids[0]} and {name} differ in {key}; fit each of them alone")
     alike = [cell for cell in found.cells if setup(cell) == first]
     return Replays(found.run, [by_id[name] for name in dict.fromkeys(ids)] or alike)
 

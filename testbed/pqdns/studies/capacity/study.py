@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pqdns.algorithms import Algorithm
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.studies.bench_rates import rates
 from pqdns.studies.capacity import model, replays
 from pqdns.studies.capacity.adoption import Popularity
@@ -43,7 +43,9 @@ def _fitted(own: Replays) -> _Resolver:
     means, (popularity, from_signed_zones) = own.means(), own.popularity()
     misses = means["finished"] - means["cacheHits"]
     if not (misses > 0 and from_signed_zones):
-        raise BadInput(f"no query in {own.run.manifest.id} was answered by a signed zone's server")
+        raise InputError(
+            f"no query in {own.run.manifest.id} was answered by a signed zone's server"
+        )
     return _Resolver(
         parameters,
         means["upstreamQueries"],

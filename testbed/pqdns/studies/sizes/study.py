@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqdns.concurrency import run_interruptibly, together
-from pqdns.errors import BadInput, Failure
+from pqdns.errors import Failure, InputError
 from pqdns.plan.questions import Question
 from pqdns.runs import environment
 from pqdns.scenario.inputs import zone_file
@@ -79,7 +79,7 @@ def measure(options: Options, progress: Progress = silent) -> Sizes:
         else:
             variants += (Variant(keys, signing) for signing in signings)
     if not variants:
-        raise BadInput(f"double signing takes two algorithms, and both are {other.name}")
+        raise InputError(f"double signing takes two algorithms, and both are {other.name}")
     return measured(options, zone, today, denials, variants, other, options.question, progress)[0]
 
 
@@ -103,7 +103,7 @@ def measured(
     for text in own_questions:
         name, qtype = text.split()
         if not names.is_within(name := names.canonical(name), zone.origin):
-            raise BadInput(f"the question's name, {name}, is not in {zone.origin}")
+            raise InputError(f"the question's name, {name}, is not in {zone.origin}")
         candidates[text] = [Question(name, qtype)]
     own, ordinary = questions.of_zone(zone), worst_case.ordinary_questions(zone)
     traffic = None

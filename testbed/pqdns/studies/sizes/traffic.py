@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.plan.cell import Plan, Planner
 from pqdns.scenario.load import from_document
 from pqdns.scenario.units import SECOND
@@ -42,7 +42,7 @@ class Asked:
 
         population, summary = questions.of_traffic(traffic, served), traffic.summary
         if not population.total:
-            raise BadInput(
+            raise InputError(
                 f"none of the traffic's {summary.queries:,} queries is for a name in "
                 + (f"{origin}; give the zone that it asks about, or none" if origin else "a domain")
             )

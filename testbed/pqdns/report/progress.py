@@ -23,8 +23,12 @@ QUIET_SECONDS = 10
 class Display:
     folder: Path | None = None
 
-    def __init__(self) -> None:
-        self._console = Console(stderr=True, highlight=False)
+    def __init__(self, quiet: bool = False, live: bool = True) -> None:
+        """Without `live` it leaves the terminal and stderr as they are, for another program's."""
+        terminal = None if live else False
+        self._console = Console(
+            stderr=True, highlight=False, quiet=quiet, force_terminal=terminal, force_jupyter=False
+        )
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),

@@ -1,0 +1,110 @@
+"""A stored run's scenario, made fit to run again on the zones and traffic in its own folder."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pqdns.errors import InputError
+from pqdns.runs import environment, layout
+from pqdns.runs.reader import Damaged, Run
+from pqdns.runs.records import Manifest
+from pqdns.scenario import keys
+from pqdns.scenario.inputs import BUILTIN, with_references
+from pqdns.scenario.load import from_document
+from pqdns.scenario.matrix import Scenario
+from pqdns.scenario.problems import KeyPath
+from pqdns.scenario.zones import LEVELS
+from pqdns.zones.cache import digest
+
+
+def inputs_of(run: Run) -> dict[str, Path]:
+    """Each zone and traffic as the scenario named it, with its copy in the run."""
+    found = {}
+    for cell in run.manifest.cells:
+        kept: dict[KeyPath, str | None] = {
+            ("zones", level, "file"): zone.input for level, zone in cell.zones.items()
+        }
+        kept |= {("workload", "traffic"): cell.traffic.input} if cell.traffic else {}
+        for key, copy in kept.items():
+            named = keys.value_at(cell.resolved, key)
+            if copy and isinstance(named, str) and not named.startswith(BUILTIN):
+                found[named] = _input(run, copy)
+    return found
+
+
+def _input(run: Run, name: str) -> Path:
+    folder = (run.folder / layout.INPUTS).resolve()
+    found = (entry for entry in folder.glob("*") if f"{layout.INPUTS}/{entry.name}" == name)
+    if (file := next(found, None)) is None or file.is_symlink():
+        raise InputError(f"this run cannot be repeated: it has lost its input {name[:100]}")
+    # A zone's copy is named for the start of its digest.
+    if file.is_file() and not f"pqdns-{digest(file)}".startswith(file.stem):
+        raise Damaged(file, "it has changed since it was written")
+    return file
+
+
+def scenario_of(run: Run, trust: bool) -> Scenario:
+    """Whatever a path meant where the run was made, it is never opened here."""
+    copies = {named: str(copy) for named, copy in inputs_of(run).items()}
+    scenario = from_document(with_references(run.manifest.scenario, copies), run.folder)
+    if len(scenario.cells) != len(run.manifest.cells):
+        raise Damaged(run.folder / layout.MANIFEST, "its scenario does not give its cells")
+    for cell in scenario.cells:
+        settings = cell.settings
+        if not trust and (settings.plugin or settings.workload.shotgun.program):
+            raise InputError(
+                "this run names a plug-in or a program, which would run with your rights; "
+                "if you trust it, add --trust"
+            )
+        named = [settings.zones.at(level).file for level in LEVELS]
+        named += [settings.workload.traffic] if settings.workload.replays else []
+        for name in filter(None, named):
+            if not name.startswith(BUILTIN) and name not in copies.values():
+                raise InputError(f"this run cannot be repeated: it has no copy of {name[:100]}")
+    # A path that is an axis's value is in the cell's id, which seeds its losses.
+    cells = [
+        replace(cell, id=entry.id, labels=entry.settings)
+        for cell, entry in zip(scenario.cells, run.manifest.cells, strict=True)
+    ]
+    return replace(scenario, cells=cells)
+
+
+def with_original_names(described: Manifest, original: Manifest) -> Manifest:
+    """So that the two runs compare as alike, and the new one does not say where the old one is."""
+    described.scenario = original.scenario
+    paths: list[KeyPath] = [("workload", "traffic"), *(("zones", v, "file") for v in LEVELS)]
+    for cell, theirs in zip(described.cells, original.cells, strict=True):
+        if cell.plugin_sha256 != theirs.plugin_sha256:
+            raise InputError("the plug-in here is not the one that this run used")
+        if (cell.traffic and cell.traffic.digest) != (theirs.traffic and theirs.traffic.digest):
+            raise InputError("this run cannot be repeated: its traffic is not what it was")
+        for path in paths:
+            if (named := keys.value_at(theirs.resolved, path)) is not None:
+                cell.resolved = keys.with_value(cell.resolved, path, named)
+    return described
+
+
+def require_resumable(run: Run) -> None:
+    manifest = run.manifest
+    if manifest.state not in ("cancelled", "failed"):
+        raise InputError(f"this run is {manifest.state}, so there is nothing to resume")
+    here, there = (
+        keys.flatten(e.model_dump()) for e in (environment.describe(), manifest.environment)
+    )
+    here["backend"], there["backend"] = "local", manifest.backend
+    if differing := [key for key in here | there if here.get(key) != there.get(key)]:
+        key = differing[0]
+        raise InputError(
+            f"its rounds would not be alike: its {key} was {there.get(key)}, "
+            f"and is {here.get(key)} here; repeat it without --resume"
+        )
+
+
+def require_same_settings(described: Manifest, original: Manifest) -> None:
+    """A later release may have other defaults."""
+    for cell, theirs in zip(described.cells, original.cells, strict=True):
+        now, then = keys.flatten(cell.resolved), keys.flatten(theirs.resolved)
+        if differing := [key for key in now | then if now.get(key) != then.get(key)]:
+            raise InputError(
+                f"its rounds would not be alike: {differing[0]} has changed since it was made; "
+                "repeat it without --resume"
+            )
