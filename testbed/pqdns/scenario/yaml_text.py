@@ -1,13 +1,12 @@
 """Reads YAML 1.2 (and so JSON) as people save it, within limits, remembering each key's line."""
 
-import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.reader import Reader, ReaderError
 
 from pqdns.errors import InputError, quoted
 from pqdns.scenario.problems import KeyPath
@@ -18,8 +17,8 @@ MAX_VALUES = 100_000
 
 _SCALAR_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null")}
 _MERGE_TAG = "tag:yaml.org,2002:merge"
-# Web pages put these in place of spaces. YAML takes them for text, and so would nest keys wrongly.
-_FALSE_SPACE = re.compile("(^|[:,-])[\u00a0\u200b\ufeff]")
+# Word processors and web pages put these in place of what was typed.
+_TYPOGRAPHY = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None})
 
 
 @dataclass
@@ -36,7 +35,9 @@ class YamlText:
             raise InputError(f"{self.source}: a scenario is at most {MAX_BYTES // 1024} KiB")
         try:
             with warnings.catch_warnings(action="ignore"):
-                self._check_events(text)
+                # The reader ends its text with a NUL, and takes none within it.
+                text = Reader(text).prefix(len(text)).rstrip("\0").translate(_TYPOGRAPHY)
+                self._refuse_deep_nesting(text)
                 node = self._yaml.compose(text)
                 return None if node is None else self._value(node, ())
         except MarkedYAMLError as error:
@@ -54,17 +55,13 @@ class YamlText:
         except (YAMLError, ValueError, KeyError, IndexError, AssertionError) as error:
             raise InputError(f"{self.source}: not valid YAML: {error}".splitlines()[0]) from None
 
-    def _check_events(self, text: str | bytes) -> None:
+    def _refuse_deep_nesting(self, text: str) -> None:
         depth = 0
         for event in YAML(typ="safe", pure=True).parse(text):
             depth += isinstance(event, events.CollectionStartEvent)
             depth -= isinstance(event, events.CollectionEndEvent)
             if depth > MAX_DEPTH:
                 raise self._at(event, f"nested more than {MAX_DEPTH} deep")
-            is_plain = isinstance(event, events.ScalarEvent) and not event.style
-            if is_plain and (found := _FALSE_SPACE.search(event.value)):
-                character = f"U+{ord(found[0][-1]):04X}"
-                raise self._at(event, f"{character} looks like a space but is none; retype it")
 
     def _value(self, node: Node, path: KeyPath, depth: int = 0) -> Any:
         self._values += 1
