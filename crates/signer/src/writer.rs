@@ -1,6 +1,6 @@
 //! Signs RRsets and writes them as a zone file, streaming so that signatures are never all held.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
 use data_encoding::BASE64;
@@ -49,6 +49,8 @@ pub struct Signer<'a> {
     pub validity: Validity,
     /// Names whose signatures, but for NSEC's, must fail.
     pub corrupt: HashSet<Name>,
+    /// Names that, but for their NSEC, one algorithm signs alone, with keys of any role.
+    pub signed_only_by: HashMap<Name, u8>,
     pub workers: Workers,
     pub progress: bool,
 }
@@ -75,7 +77,10 @@ impl Signer<'_> {
 
     fn keys_for(&self, node: &Node, rrset: &Rrset) -> impl Iterator<Item = &Key> {
         let signed = node.signs(rrset.rtype) && !rrset.rdatas.is_empty();
-        (self.keys.iter()).filter(move |key| signed && key.signs(rrset.rtype))
+        let only = (self.signed_only_by.get(&node.owner)).filter(|_| rrset.rtype != Type::NSEC);
+        (self.keys.iter()).filter(move |key| {
+            signed && only.map_or(key.signs(rrset.rtype), |number| key.number == *number)
+        })
     }
 
     fn count_signatures(&self, nodes: &[Node]) -> usize {

@@ -1,5 +1,6 @@
 //! `sign`: edits a zone, adds keys and a denial chain, and writes it signed.
 
+use std::collections::HashMap;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::thread;
@@ -54,6 +55,9 @@ pub struct Job {
     add: String,
     #[serde(default)]
     corrupt: Vec<Name>,
+    /// By name, the number of the one algorithm that signs it.
+    #[serde(default)]
+    signed_only_by: HashMap<Name, u8>,
     /// RRsets that `sign-records` will write later.
     #[serde(default)]
     defer: Vec<RrsetName>,
@@ -99,6 +103,7 @@ pub fn run(job: Job) -> Result<Report> {
         keys: &keys,
         validity,
         corrupt: job.corrupt.into_iter().collect(),
+        signed_only_by: job.signed_only_by,
         workers,
         progress: job.progress,
     };

@@ -1,6 +1,6 @@
 //! `sign-records`: signs the RRsets that `sign` deferred, with the same seeded keys.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,7 @@ pub fn run(job: Job) -> Result<Report> {
         keys: &keys::derive(&job.keys, origin, Some(job.seed))?,
         validity: Validity::new(job.inception, job.expiration)?,
         corrupt: job.corrupt,
+        signed_only_by: HashMap::new(),
         workers: Workers::new(job.threads)?,
         progress: job.progress,
     };

@@ -1,7 +1,6 @@
 //! The real libdnssec, found behind this library in the dynamic linker's order.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::sync::OnceLock;
+use std::ffi::{c_int, c_void};
 
 // From libdnssec/error.h.
 pub const EOK: c_int = 0;
@@ -34,29 +33,6 @@ impl Binary {
             Some(std::slice::from_raw_parts(binary.data, binary.size))
         }
     }
-}
-
-fn next_symbol(name: &CStr) -> *mut c_void {
-    // SAFETY: `name` is a C string.
-    let address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
-    if address.is_null() {
-        crate::stop(1, format!("libdnssec's {name:?} is not loaded"));
-    }
-    address
-}
-
-macro_rules! real {
-    ($($symbol:literal fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
-        pub unsafe fn $name($($argument: $type),*) -> $result {
-            type Function = unsafe extern "C" fn($($type),*) -> $result;
-            static FUNCTION: OnceLock<Function> = OnceLock::new();
-            // SAFETY: the signature is that of libdnssec's header, whose terms the caller meets.
-            unsafe {
-                let find = || std::mem::transmute::<*mut c_void, Function>(next_symbol($symbol));
-                FUNCTION.get_or_init(find)($($argument),*)
-            }
-        }
-    )*};
 }
 
 real! {
