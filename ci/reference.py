@@ -17,7 +17,8 @@ from pqdns.scenario.model import ScenarioFile
 from pqdns.scenario.network import MIDDLEBOX_RULES, LinkOverride
 from pqdns.scenario.schema import written_schema
 from pqdns.scenario.zones import Zone
-from pqdns.transports import KNOTD_MAX_UDP_SIZE, TRANSPORTS
+from pqdns.software import DEFAULT, SERVERS
+from pqdns.transports import TRANSPORTS
 from pqdns_operator import crd
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -124,7 +125,8 @@ def chart_facts() -> dict[str, Any]:
             }
             for t in TRANSPORTS.values()
         },
-        "knotdMaxUdpSize": KNOTD_MAX_UDP_SIZE,
+        "software": DEFAULT,
+        "serverMaxUdpSize": SERVERS[DEFAULT].max_udp_size,
     }
 
 

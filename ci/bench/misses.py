@@ -28,7 +28,6 @@ from pqdns.concurrency import run_interruptibly
 from pqdns.errors import Failure
 from pqdns.experiment import readings, resources
 from pqdns.experiment.testbed import Testbed
-from pqdns.nodes import knotd_statistics
 from pqdns.nodes.addresses import DNS_PORT
 
 NAMES = 4000
@@ -85,10 +84,10 @@ def ask_all(client: socket.socket, in_flight: int) -> tuple[list[bytes], float]:
 
 async def counts(testbed: Testbed) -> Counter[str]:
     resolver, server = testbed.resolver, testbed.servers["sld"]
-    served = await knotd_statistics.read(server.host.scratch / "knot.sock")
+    served = await server.driver.statistics()
     counted = Counter(await resolver.sidecar.counters() if resolver.sidecar else {})
-    counted["verifications"] = sum(tally.good for tally in resolver.validations().values())
-    counted["served"] = int(served.get("server-operation[query]", 0))
+    counted["verifications"] = sum(tally.good for tally in (resolver.validations() or {}).values())
+    counted["served"] = int(served["udp"] + served["tcp"])
     counted["drops"] = readings.drops(await testbed.readings())["sld"]
     return counted
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pqdns.backends.local.topology import place
 from pqdns.experiment.testbed import Testbed, running
-from pqdns.nodes.host import SCRATCH, Host
+from pqdns.host import SCRATCH, Host
 from pqdns.plan.cell import Planner
 from pqdns.scenario.load import from_document
 

@@ -30,9 +30,10 @@ from pqdns.errors import Failure
 from pqdns.experiment import resources
 from pqdns.experiment.testbed import Testbed
 from pqdns.nodes.addresses import DNS_PORT
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.nodes.sidecar import Sidecar
-from pqdns.transports import KNOTD_MAX_UDP_SIZE, TRANSPORTS
+from pqdns.software.knot.server import KnotServer
+from pqdns.transports import TRANSPORTS
 
 NAMES = 500
 #: Between one transport's queries. A stall is not made up for: a burst would look like growth.
@@ -114,7 +115,7 @@ async def outcome(query: bytes, sidecars: Connection, knotd: Connection) -> str:
 
 async def load(testbed: Testbed, seconds: float) -> Counter[str]:
     hosts, addresses = testbed.placement.hosts, testbed.placement.addresses
-    address, _, port = testbed.servers["sld"].knotd.partition(":")
+    address, _, port = testbed.servers["sld"].endpoint.partition(":")
     sidecars = await Connection.open(hosts["resolver"], (addresses["sld"], DNS_PORT))
     knotd = await Connection.open(hosts["sld"], (address, int(port)))
     asked, outcomes = queries(random.Random(1)), Counter[str]()
@@ -185,7 +186,7 @@ async def soak_all(folder: Path, seconds: int) -> list[Json]:
                 zones=zones,
                 network=NETWORK,
                 # Past knotd's limit a server has a sidecar whatever the transport.
-                maxUdpSize=1232 if transport.server_sidecar else KNOTD_MAX_UDP_SIZE + 1,
+                maxUdpSize=1232 if transport.server_sidecar else KnotServer.max_udp_size + 1,
             )
             for transport in TRANSPORTS.values()
             if transport.resolver_sidecar

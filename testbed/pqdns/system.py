@@ -2,13 +2,15 @@
 
 import os
 import shutil
+import subprocess
+from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
 from pqdns.errors import Failure
 
+#: Each resolver and server names its own.
 PACKAGES = {
-    "knotd": "knot",
-    "kresd": "knot-resolver",
     "ip": "iproute2",
     "iptables": "iptables",
     "ip6tables": "iptables",
@@ -24,9 +26,12 @@ def search_path() -> str:
     return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
 
 
-def missing_packages() -> list[str]:
-    path = search_path()
-    return sorted({pkg for name, pkg in PACKAGES.items() if not shutil.which(name, path=path)})
+def find(name: str) -> str | None:
+    return shutil.which(name, path=search_path())
+
+
+def missing_packages(more: Mapping[str, str] = {}) -> list[str]:
+    return sorted({package for name, package in {**PACKAGES, **more}.items() if not find(name)})
 
 
 def install_line(packages: list[str]) -> str:
@@ -34,8 +39,16 @@ def install_line(packages: list[str]) -> str:
 
 
 @cache
-def program(name: str) -> str:
-    found = shutil.which(name, path=search_path())
-    if found is None:
-        raise Failure(f"{name} is not installed; run: {install_line(missing_packages())}")
+def program(name: str, package: str | None = None) -> str:
+    if (found := find(name)) is None:
+        missing = missing_packages({name: package} if package else {})
+        raise Failure(f"{name} is not installed; run: {install_line(missing)}")
     return found
+
+
+def version_of(program: str | Path, flag: str = "--version") -> str | None:
+    try:
+        done = subprocess.run([program, flag], capture_output=True, text=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.strip().partition("\n")[0] if done.returncode == 0 else None

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-# knotd sends no larger datagram, so past it a server needs the sidecar whatever the transport.
-KNOTD_MAX_UDP_SIZE = 4096
 MIN_EDNS_SIZE = 512
+#: The resolver by whose timers the sidecar asks again, whichever one it stands beside.
+SIDECAR_POLICY = "knot"
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,28 @@ class Transport:
     #: A protocol that operators would deploy themselves, so `sidecar.side` applies.
     deployable: bool = True
     windowed: bool = False
+    needs_kept_connection: bool = False
     min_udp_size: int = MIN_EDNS_SIZE
+
+    def is_beside_resolver(self, side: str) -> bool:
+        """Whether the resolver has a sidecar, with this `sidecar.side`."""
+        return self.resolver_sidecar and not (self.deployable and side == "servers")
 
 
 TRANSPORTS = {
     transport.name: transport
     for transport in (
         Transport(
+            "native",
+            "The resolver as shipped, with no sidecar",
+            resolver_sidecar=False,
+            server_sidecar=False,
+            deployable=False,
+        ),
+        Transport(
             "tcp-reuse",
-            "Truncation, then TCP over a kept connection: Knot Resolver as shipped",
+            "Truncation, then TCP over a kept connection, for a resolver that keeps one",
+            needs_kept_connection=True,
             resolver_sidecar=False,
             server_sidecar=False,
             deployable=False,

@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from pqdns import __version__, system
+from pqdns import __version__, software, system
 from pqdns.runs.records import Record
 from pqdns_api import guard
 from pqdns_api.bodies import DocumentBody, json_body
@@ -40,7 +40,7 @@ async def get_health() -> Health:
 @router.get("/api/info")
 def get_info(service: Served) -> Info:
     config = service.config
-    missing = system.missing_packages() if config.backend == "local" else []
+    missing = software.missing_packages() if config.backend == "local" else []
     return Info(
         version=__version__,
         backend=config.backend,

@@ -18,6 +18,9 @@
 {{- $kinds := dict "workload.timeout" "duration" "workload.interval" "duration" "workload.duration" "duration" "workload.generated.duration" "duration" "workload.ramp.step" "duration" "workload.traffic" "input" "zones.signedShare" "percentage" "middlebox.rate" "percentage" }}
 {{- $_ := set $kinds "modelled.verifyTime" "duration" }}
 {{- if .Values.plugin }}{{ fail "plugin: pods cannot load a plug-in; run it with the local backend, or describe it under `modelled`" }}{{ end }}
+{{- range list "resolver" "zones" "zones.root" "zones.tld" "zones.sld" }}
+  {{- $_ := set $kinds (print . ".software") "software" }}
+{{- end }}
 {{- range list "" "client." "root." "tld." "sld." }}
   {{- $at := print "network." . }}
   {{- $kinds = merge $kinds (dict (print $at "delay") "duration" (print $at "jitter") "duration" (print $at "bandwidth") "bandwidth" (print $at "loss") "percentage") }}
@@ -31,6 +34,8 @@
     {{- if not (kindIs "invalid" $value) }}{{ $value = index $value . }}{{ end }}
   {{- end }}
   {{- if kindIs "invalid" $value }}
+  {{- else if eq $kind "software" }}
+    {{- if ne $value $model.software }}{{ fail (printf "%s: the Kubernetes images have only %s; run %s with the local backend" $path $model.software $value) }}{{ end }}
   {{- else if ne $kind "input" }}
     {{- $_ := include (print "scenario." $kind) (list $model $path $value) }}
   {{- else if not (regexMatch `^(builtin|store):` $value) }}
@@ -90,7 +95,7 @@ root
 {{- end }}
 {{- $deployed := has (($values.sidecar).side | default $model.defaults.sidecar.side) (list "both" $side) }}
 {{- if and (get $transport $side) (or $deployed (not $transport.deployable)) }}{{ $name }}
-{{- else if and (eq $side "servers") (gt $size (int $model.knotdMaxUdpSize)) }}tcp-fresh
+{{- else if and (eq $side "servers") (gt $size (int $model.serverMaxUdpSize)) }}tcp-fresh
 {{- end }}
 {{- end }}
 

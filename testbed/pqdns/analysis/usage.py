@@ -8,6 +8,12 @@ from pqdns.analysis.statistics import Interval, median_interval
 from pqdns.runs.records import Trial, Usage
 from pqdns.scenario.network import role
 from pqdns.scenario.units import MILLISECOND
+from pqdns.software import RESOLVERS
+
+#: The samples of the resolver's own program.
+OF_RESOLVER = (pl.col("node") == "resolver") & pl.col("program").is_in(
+    [driver.product.program for driver in RESOLVERS.values()]
+)
 
 
 def of_samples(samples: pl.DataFrame) -> dict[str, Usage]:
@@ -20,9 +26,9 @@ def of_samples(samples: pl.DataFrame) -> dict[str, Usage]:
 
 
 def resolver_wait_share(samples: pl.DataFrame) -> float | None:
-    """The share of the time that kresd, which has one thread, was ready but had no core."""
+    """The share of the time that the resolver, which has one worker, was ready but had no core."""
     times = pl.col("cpuWaitNs", "timeNs")
-    waited, lasted = samples.filter(program="kresd").select(times.max() - times.min()).row(0)
+    waited, lasted = samples.filter(OF_RESOLVER).select(times.max() - times.min()).row(0)
     return round(waited / lasted, 4) if waited is not None and lasted else None
 
 

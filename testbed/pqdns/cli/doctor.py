@@ -6,12 +6,12 @@ from pqdns.cli.output import print_json
 
 def doctor(as_json: JsonOption = False) -> None:
     """Say what this machine lacks, and how to get it."""
-    from pqdns import system
+    from pqdns import software, system
     from pqdns.experiment.diagnosis import diagnose
 
     findings = list(diagnose())
     healthy = all(finding.passed for finding in findings)
-    missing = system.missing_packages()
+    missing = software.missing_packages()
     if as_json:
         checks = [finding.model_dump() for finding in findings]
         print_json({"ok": healthy, "missingPackages": missing, "checks": checks})

@@ -4,19 +4,17 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from pqdns import files, native, processes, system
+from pqdns import files, native, processes, software, system
 from pqdns.backends.local.namespace import namespace
 from pqdns.backends.local.topology import place
 from pqdns.concurrency import run_interruptibly
 from pqdns.errors import Failure, InputError, describe
 from pqdns.experiment.trial import Attempt
 from pqdns.plan.cell import Planner
-from pqdns.runs.environment import version_of
 from pqdns.runs.records import Check
 from pqdns.scenario.load import from_document
+from pqdns.software.drivers import Product, version_in
 
-#: The preloaded library and the server module are built against these releases.
-_KNOT = {"knotd": ("version 3.2.",), "kresd": ("version 5.6.", "version 5.7.")}
 _NAMESPACES_HINT = (
     "run as root, or let users make user namespaces (the sysctls user.max_user_namespaces and, on "
     "Ubuntu, kernel.apparmor_restrict_unprivileged_userns); a container needs --privileged"
@@ -30,18 +28,14 @@ _TRIAL_CELL = {
 
 
 def diagnose() -> Iterator[Check]:
-    missing = system.missing_packages()
+    missing = software.missing_packages()
+    yield from map(_installed, software.PRODUCTS)
     for package in dict.fromkeys(system.PACKAGES.values()):
-        programs = [name for name, source in system.PACKAGES.items() if source == package]
-        detail = ", ".join(programs)
-        if programs[0] in _KNOT and package not in missing:
-            detail = version_of(programs[0]) or detail
-            if not any(version in detail for version in _KNOT[programs[0]]):
-                detail += " (not the release that pqdns was tested with)"
+        detail = ", ".join(name for name, source in system.PACKAGES.items() if source == package)
         yield Check(name=f"package {package}", passed=package not in missing, detail=detail)
 
     absent = [name for name in native.ALL if not native.path(name).exists()]
-    signer = version_of(native.path(native.SIGNER))
+    signer = system.version_of(native.path(native.SIGNER))
     problem = f"{', '.join(absent)} not found" if absent else "the signer does not start"
     built = signer is not None and not absent
     detail = signer if signer and built else f"{problem}; install pqdns again on this machine"
@@ -65,6 +59,19 @@ def diagnose() -> Iterator[Check]:
             trouble = describe(error)
         detail = trouble or "ML-DSA-44 validates over an impaired link"
         yield Check(name="a trial cell", passed=trouble is None, detail=detail)
+
+
+def _installed(product: Product) -> Check:
+    name = f"package {product.package}"
+    if system.find(product.program):
+        line = product.version_line()
+        tested = (version_in(line) or "").startswith(product.tested)
+        warning = "" if tested else " (not the release that pqdns was tested with)"
+        return Check(name=name, passed=True, detail=f"{line or product.program}{warning}")
+    if product in software.DEFAULT_PRODUCTS:
+        return Check(name=name, passed=False, detail=product.program)
+    detail = f"not installed, and needed only by a scenario that asks for {product.title}"
+    return Check(name=name, passed=True, detail=detail)
 
 
 async def _try_namespace(folder: Path) -> None:

@@ -1,21 +1,25 @@
-"""Self-checks that the resolver really validates: one that does not, looks fast."""
+"""Self-checks that the resolver really validates: one that does not, looks fast.
+
+They rest on what any resolver shows a client. The preloaded library's counts add to that.
+"""
 
 from collections.abc import Mapping
 
 from pqdns.experiment.testbed import Testbed
 from pqdns.experiment.verdicts import Unsupported, require
 from pqdns.nodes.probe import Reply
-from pqdns.nodes.resolver import Tally
+from pqdns.software.library import Tally
 from pqdns.plan.cell import Plan
 from pqdns.plan.forest import Forest
-from pqdns.plan.hierarchy import BOGUS_LABEL
+from pqdns.plan.hierarchy import bogus_names
 from pqdns.plan.questions import Question
 from pqdns.runs.records import Check, SizedAnswer, Trial, Validations
 from pqdns.scenario.zones import LEVELS, Level
-from pqdns.zones import names
 
 #: How many of the workload's questions are sized beforehand.
 MAX_SIZED = 200
+
+Tallies = Mapping[int, Tally]
 
 
 def refuse_bogus_plan(plan: Plan) -> None:
@@ -28,7 +32,7 @@ def refuse_bogus_plan(plan: Plan) -> None:
 
 
 def _refuse_oversize_keys(plan: Plan) -> None:
-    """knotd does not truncate an RRset that no message can hold: it just fails."""
+    """A server may not truncate an RRset that no message can hold: it just fails."""
     known = plan.settings.algorithms()
     for level in LEVELS:
         sizes = ((known[k.algorithm], k.signs_keys) for k in plan.settings.keyset(level))
@@ -79,7 +83,7 @@ async def check_chain(testbed: Testbed, trial: Trial) -> None:
     for level in LEVELS:
         if plan.trust[level].secure:
             await _check_algorithms(testbed, trial, level)
-            await _check_refusal(testbed, trial, level)
+            await _check_refusals(testbed, trial, level)
     if plan.forest:
         await _check_servers(testbed, trial, plan.forest)
 
@@ -95,7 +99,7 @@ async def _check_servers(testbed: Testbed, trial: Trial, forest: Forest) -> None
     require(trial, Check(name="every server answers as planned", passed=not wrong, detail=detail))
 
 
-async def _tallied(testbed: Testbed, question: Question) -> tuple[Reply, dict[int, Tally]]:
+async def _tallied(testbed: Testbed, question: Question) -> tuple[Reply, Tallies | None]:
     before = testbed.resolver.validations()
     [reply] = await testbed.ask([question], lambda asked: testbed.resolver.evict(asked.evict))
     return reply, since(before, testbed.resolver.validations())
@@ -108,6 +112,10 @@ async def _check_algorithms(testbed: Testbed, trial: Trial, level: Level) -> Non
     used: set[str] = set()
     for qtype, needed in [("DNSKEY", trust.key_algorithms), ("SOA", trust.data_algorithms)]:
         _, tallies = await _tallied(testbed, Question(origin, qtype, evict=((origin, qtype),)))
+        if tallies is None:
+            # Its AD shows which one it used only where there is no choice.
+            used |= needed if len(needed) == 1 else set()
+            continue
         numbers = plan.settings.numbers()
         found = {
             k.algorithm
@@ -121,23 +129,36 @@ async def _check_algorithms(testbed: Testbed, trial: Trial, level: Level) -> Non
     trial.verified[level] = sorted(used)
 
 
-async def _check_refusal(testbed: Testbed, trial: Trial, level: Level) -> None:
-    """SERVFAIL alone could have any cause, so a signature must have been refused too."""
-    bogus = names.under(BOGUS_LABEL, testbed.plan.zones[level].origin)
-    reply, tallies = await _tallied(testbed, Question(bogus, "TXT"))
-    refused = sum(tally.failed for tally in tallies.values())
-    passed = reply.rcode == "SERVFAIL" and refused > 0
-    detail = f"{reply}, with {refused} signatures refused"
-    require(trial, Check(name=f"{level} refuses a bad signature", passed=passed, detail=detail))
+async def _check_refusals(testbed: Testbed, trial: Trial, level: Level) -> None:
+    """SERVFAIL alone could have any cause, so the name must resolve when it is not validated."""
+    plan, trust = testbed.plan, testbed.plan.trust[level]
+    numbers = plan.settings.numbers()
+    in_chain = {numbers[name] for name in trust.key_algorithms | trust.data_algorithms}
+    for number, bogus in bogus_names(plan.settings, level, plan.zones[level].origin).items():
+        if number not in in_chain:
+            continue
+        question = Question(bogus, "TXT")
+        reply, tallies = await _tallied(testbed, question)
+        [unchecked] = [r async for r in testbed.replies([question], checkingDisabled=True)]
+        passed = (reply.rcode, unchecked.rcode) == ("SERVFAIL", "NOERROR")
+        detail = f"{reply}, and {unchecked.rcode or unchecked.error} with checking disabled"
+        if tallies is not None:
+            refused = tallies.get(number, Tally()).failed
+            passed, detail = passed and refused > 0, f"{detail}; {refused} signatures refused"
+        name = f"{level} refuses a bad signature"
+        detail = f"{'+'.join(_algorithms(plan, number))}: {detail}"
+        require(trial, Check(name=name, passed=passed, detail=detail))
 
 
 def _with_hint(testbed: Testbed, reply: Reply, secure: bool) -> str:
-    if secure and not reply.ad and not testbed.resolver.has_library():
+    if secure and not reply.ad and testbed.resolver.validations() is None:
         return f"{reply}; the resolver is running without pqdns's preloaded library"
     return str(reply)
 
 
-def since(before: Mapping[int, Tally], after: Mapping[int, Tally]) -> dict[int, Tally]:
+def since(before: Tallies | None, after: Tallies | None) -> Tallies | None:
+    if before is None or after is None:
+        return None
     change = {
         number: Tally(*(a - b for a, b in zip(tally, before.get(number, Tally()), strict=True)))
         for number, tally in after.items()
@@ -150,6 +171,6 @@ def _algorithms(plan: Plan, number: int) -> list[str]:
     return [name for name in plan.settings.used_algorithms() if numbers[name] == number]
 
 
-def by_name(plan: Plan, tallies: Mapping[int, Tally]) -> dict[str, Validations]:
+def by_name(plan: Plan, tallies: Tallies) -> dict[str, Validations]:
     """Two sizes of RSA share a number, and so a count."""
     return {"+".join(_algorithms(plan, n)): Validations(**t._asdict()) for n, t in tallies.items()}

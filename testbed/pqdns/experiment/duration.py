@@ -22,7 +22,7 @@ _CLUSTER_WAVE_SECONDS = 30.0
 #: The link checks and the priming, in round trips of the longest link.
 _CHECK_ROUND_TRIPS = 20
 #: What a large answer adds to the schedule's estimate. The other transports add none.
-_MORE_ROUND_TRIPS = {"tcp-reuse": 1, "tcp-fresh": 2, "arrf": 1}
+_MORE_ROUND_TRIPS = {"native": 1, "tcp-reuse": 1, "tcp-fresh": 2, "arrf": 1}
 #: Most resolvers stop keeping up within this many steps of a ramp.
 _RAMP_STEPS = 10
 _DOMAIN_SIGNATURES = 10

@@ -11,10 +11,10 @@ import polars as pl
 
 from pqdns.analysis import flows
 from pqdns.analysis.notes import BUSY_RESOLVER
+from pqdns.analysis.usage import OF_RESOLVER
 from pqdns.experiment import paths
 from pqdns.experiment.recording import Tables
 from pqdns.experiment.testbed import Testbed
-from pqdns.nodes.resolver import GIVING_UP
 from pqdns.plan.questions import Question
 from pqdns.runs.records import Check, FailedBy, Trial
 from pqdns.scenario.settings import Settings
@@ -92,7 +92,7 @@ async def _ask_again(testbed: Testbed, failed: pl.DataFrame) -> dict[Question, L
         [reply] = await testbed.ask([question])
         if reply.answered:
             continue
-        if reply.latency_ns is None or reply.latency_ns >= GIVING_UP:
+        if reply.latency_ns is None or reply.latency_ns >= testbed.plan.settings.giving_up():
             # One is enough to spoil the round, and each takes ten seconds.
             return lasting | {question: "silent"}
         await testbed.forget()
@@ -153,7 +153,7 @@ def _rules(
     # The probe's questions are chosen to have answers. Traffic asks what it likes.
     inherent: Cause = "scenario" if workload.replays else "unexplained"
     yield Rule(inherent, "it fails over clear links too", again("unanswerable"))
-    if refused := sum(counts.failed for counts in trial.validations.values()):
+    if refused := sum(counts.failed for counts in (trial.validations or {}).values()):
         why = f"the resolver refused {refused:,} signatures"
         yield Rule("testbed", why, pl.col("rcode") == "SERVFAIL")
     if trial.network["kernelDrops"] or any(link["overflow"] for link in trial.network["links"]):
@@ -181,12 +181,12 @@ def _rules(
         yield Rule(load, why, end >= saturated[0][0])
     yield Rule("scenario", "its answer came after the timeout", of_client(_GOOD_REPLY))
     # A client that gives up closes its connection, so the late answer is never sent.
-    patient = workload.timeout * (workload.retries + 1) >= GIVING_UP
+    patient = workload.timeout * (workload.retries + 1) >= settings.giving_up()
     if not patient:
         yield Rule("scenario", "its connection timed out", of_client(pl.col("protocol") == "tcp"))
     delayed = any(settings.network.link(server).delay for server in settings.servers())
     if delayed and not tables["exchanges"]["endMs"].has_nulls():
-        yield Rule("scenario", "its round trips took too long", end - start >= GIVING_UP)
+        yield Rule("scenario", "its round trips took too long", end - start >= settings.giving_up())
 
 
 def saturation(samples: pl.DataFrame) -> tuple[list[tuple[int, int]], float]:
@@ -194,7 +194,7 @@ def saturation(samples: pl.DataFrame) -> tuple[list[tuple[int, int]], float]:
     which it had no core. With no such span, that share is of the whole time."""
     grown = pl.col("timeNs", "cpuNs", "cpuWaitNs").diff().over("program")
     steps = (
-        samples.filter(pl.col("program").is_in(["kresd", "sidecar"]), node="resolver")
+        samples.filter(OF_RESOLVER | (pl.col("program") == "sidecar"), node="resolver")
         .sort("timeNs")
         .select(grown, until="timeNs")
         .drop_nulls("timeNs")

@@ -27,7 +27,7 @@ def describe(scenario: Scenario, plans: list[Plan], backend: str) -> Manifest:
         backend=backend,
         rounds=study.rounds,
         scenario=scenario.document,
-        environment=environment.describe(),
+        environment=environment.describe(p for plan in plans for p in plan.settings.products()),
         cells=[_cell(plan, study.published.source if study.published else "") for plan in plans],
     )
 

@@ -12,7 +12,6 @@ from pqdns.experiment.tabulate import tabulate
 from pqdns.experiment.testbed import Testbed
 from pqdns.experiment.verdicts import Unsupported, require
 from pqdns.nodes.probe import Prepare, Reply
-from pqdns.nodes.resolver import GIVING_UP, LIMIT_SECONDS
 from pqdns.plan.questions import Question
 from pqdns.runs.records import Check, Trial
 from pqdns.scenario.units import MILLISECOND
@@ -41,18 +40,20 @@ async def must_resolve(
     [reply] = await testbed.ask([question], prepare)
     if reply.answered:
         return
+    settings, resolver = testbed.plan.settings, testbed.plan.settings.resolver_driver()
     servers = [link for peer, link in testbed.links().items() if peer != "client"]
-    too_long = reply.latency_ns is None or reply.latency_ns >= GIVING_UP
-    if too_long or any(link.bandwidth or paths.outlasts_first_timeout(link) for link in servers):
+    too_long = reply.latency_ns is None or reply.latency_ns >= settings.giving_up()
+    slow = (link.bandwidth or paths.outlasts_first_timeout(settings, link) for link in servers)
+    if too_long or any(slow):
         # The links are to blame only if it works without them.
         await testbed.clear_links()
         await testbed.resolver.finish()
         await testbed.forget()
         if (await testbed.ask([question]))[0].answered:
-            limit = f"limit of {LIMIT_SECONDS} s" if too_long else "timeouts"
+            limit = f"limit of {resolver.limit_seconds} s" if too_long else "timeouts"
             raise Unsupported(
                 f"with {paths.slowest(testbed.links())}, looking up {question.name} "
-                f"{question.type} takes longer than Knot Resolver's {limit}"
+                f"{question.type} takes longer than {resolver.product.title}'s {limit}"
             )
     require(trial, Check(name="names resolve with no loss", passed=False, detail=str(reply)))
 

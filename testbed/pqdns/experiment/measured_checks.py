@@ -21,7 +21,7 @@ def answers(
     plan: Plan,
     replies: Sequence[Reply],
     exchanges: pl.DataFrame,
-    validations: Mapping[str, Validations],
+    validations: Mapping[str, Validations] | None,
 ) -> Iterator[Check]:
     level = plan.answering_level
     secure = plan.trust[level].secure
@@ -44,7 +44,7 @@ def answers(
         passed=not hits,
         detail=f"{len(hits)} of {len(answered)} were answered without asking the server",
     )
-    if secure:
+    if secure and validations is not None:
         good = sum(counts.good for counts in validations.values())
         yield Check(
             name="each answer is verified",

@@ -3,28 +3,28 @@
 import polars as pl
 
 from pqdns.analysis import flows
-from pqdns.nodes.resolver import FIRST_TIMEOUT, TIMER_MARGIN
 from pqdns.scenario.network import Link, Peer, role
 from pqdns.scenario.settings import Settings
-from pqdns.scenario.units import format_bandwidth, format_duration
+from pqdns.scenario.units import MILLISECOND, format_bandwidth, format_duration
 
 #: By the scenario's loss or middlebox, and not for want of room.
 DROPPED_AS_SET = pl.col("fate").str.contains("^(lost|middlebox:.*)$")
 
 
-def outlasts_first_timeout(link: Link) -> bool:
-    return 2 * (link.delay + link.jitter) >= FIRST_TIMEOUT
+def outlasts_first_timeout(settings: Settings, link: Link) -> bool:
+    return 2 * (link.delay + link.jitter) >= settings.retries().first_timeout_ms * MILLISECOND
 
 
 def slower_than_timer(settings: Settings, packets: pl.DataFrame) -> bool:
     """Whether a path, as set, could run out the timer: by its delay, or by varying so much."""
+    margin = settings.retries().margin_ms * MILLISECOND
     transit = pl.col("deliveredNs") - pl.col("sentNs")
     server = pl.when(flows.OUTBOUND).then("dst").otherwise("src")
     slowest = packets.filter(flows.UPSTREAM).group_by(server).agg(transit.max())
     for name, longest in slowest.drop_nulls().rows():
         link = settings.network.link(name)
-        varies = (link.jitter or link.bandwidth) and longest - link.delay >= TIMER_MARGIN / 2
-        if varies or outlasts_first_timeout(link):
+        varies = (link.jitter or link.bandwidth) and longest - link.delay >= margin / 2
+        if varies or outlasts_first_timeout(settings, link):
             return True
     return False
 

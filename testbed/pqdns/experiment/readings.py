@@ -8,13 +8,13 @@ from pathlib import Path
 from pqdns.errors import Failure
 from pqdns.experiment import resources
 from pqdns.metrics.node_values import Reading
-from pqdns.nodes import knotd_statistics
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.nodes.resolver import Resolver
 from pqdns.nodes.server import Server
+from pqdns.software import PRODUCTS
 
 #: The others do not last the whole measurement.
-_PROGRAMS = ("knotd", "kresd", "sidecar", "link")
+_PROGRAMS = (*(product.program for product in PRODUCTS), "sidecar", "link")
 #: Connections and datagrams that found a socket's queue full.
 _REFUSED = ("TcpExtListenOverflows", "UdpRcvbufErrors", "Udp6RcvbufErrors")
 _KERNEL = (
@@ -39,14 +39,15 @@ async def of_node(host: Host, daemon: Resolver | Server | None) -> Reading:
     if daemon and daemon.sidecar:
         reading["sidecar"] = dict(await daemon.sidecar.counters())
     if isinstance(daemon, Server):
-        reading["knotd"] = await knotd_statistics.read(host.scratch / "knot.sock")
+        reading["server"] = await daemon.driver.statistics()
     elif daemon:
-        reading["kresd"] = await daemon.statistics()
-        reading["validations"] = {
-            f"{number}.{field}": count
-            for number, tally in daemon.validations().items()
-            for field, count in tally._asdict().items()
-        }
+        reading["resolver"] = await daemon.driver.statistics()
+        if (tallies := daemon.validations()) is not None:
+            reading["validations"] = {
+                f"{number}.{field}": count
+                for number, tally in tallies.items()
+                for field, count in tally._asdict().items()
+            }
     return reading
 
 

@@ -34,7 +34,7 @@ async def recording(testbed: Testbed, trial: Trial, tables: Tables) -> AsyncIter
     trial.drops = dict(drops)
     await testbed.impair_partly(loss=0.0)
     counted = dnssec_checks.since(validations, testbed.resolver.validations())
-    trial.validations = dnssec_checks.by_name(testbed.plan, counted)
+    trial.validations = None if counted is None else dnssec_checks.by_name(testbed.plan, counted)
     for node, sidecar in testbed.sidecars().items():
         trial.sidecars[node] = _counted_since(sidecars[node], await sidecar.counters())
     if counters := trial.sidecars.get("resolver"):

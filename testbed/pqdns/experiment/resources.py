@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.scenario.units import MILLISECOND
 
 # A node's pod samples too, and should not have to load Polars.

@@ -9,7 +9,8 @@ import polars as pl
 from pqdns.analysis import flows
 from pqdns.analysis.flows import AWAITED, OUTBOUND
 from pqdns.nodes.replay import ANSWERED
-from pqdns.nodes.resolver import COUNTED, LIMIT_SECONDS, Counted
+from pqdns.software import RESOLVERS
+from pqdns.software.drivers import COUNTED, Counted
 from pqdns.runs.tables import EXCHANGES, QUERIES
 from pqdns.scenario.units import MILLISECOND, SECOND
 from pqdns.zones import names
@@ -19,6 +20,7 @@ Chain = Callable[[str, str], Iterable[str]]
 
 #: A resolver asks for these on the way down to any name below them.
 _ON_THE_WAY = ["NS", "DS", "DNSKEY"]
+_LONGEST_LOOK_UP = max(driver.limit_seconds for driver in RESOLVERS.values()) * SECOND
 
 
 def tabulate(
@@ -85,7 +87,7 @@ def _causes(exchanges: pl.DataFrame, rows: pl.DataFrame, chain: Chain) -> pl.Dat
     key = pl.when(qtype.is_in(_ON_THE_WAY)).then("name").otherwise(pl.col("name") + " " + qtype)
     asked = exchanges.select("number", "startNs", key=key).sort("startNs")
     wanted = questions.with_columns(key=pl.Series(needs, dtype=pl.List(pl.String))).explode("key")
-    lasted = pl.col("latencyNs").fill_null(LIMIT_SECONDS * SECOND)
+    lasted = pl.col("latencyNs").fill_null(_LONGEST_LOOK_UP)
     waiting = (
         rows.join(wanted.join(asked, on="key", how="semi"), on=["name", "qtype"])
         .select("key", "query", queryStartNs="startNs", untilNs=pl.col("startNs") + lasted)

@@ -15,9 +15,10 @@ from pqdns.metrics.meter import Meter
 from pqdns.metrics.node_values import Reading
 from pqdns.nodes import linkcheck, probe, routing
 from pqdns.nodes.addresses import endpoint
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.nodes.probe import Prepare, Reply
-from pqdns.nodes.resolver import Counted, Resolver
+from pqdns.nodes.resolver import Resolver
+from pqdns.software.drivers import Counted
 from pqdns.nodes.server import Server
 from pqdns.nodes.sidecar import Sidecar
 from pqdns.plan.cell import Plan

@@ -17,7 +17,7 @@ from pqdns.experiment.verdicts import require
 from pqdns.nodes import replay
 from pqdns.nodes.addresses import endpoint
 from pqdns.nodes.replay import ANSWERED
-from pqdns.nodes.resolver import Counted
+from pqdns.software.drivers import Counted
 from pqdns.plan.cell import Plan
 from pqdns.plan.forest import Forest
 from pqdns.plan.questions import Question

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from pqdns.nodes.resolver import Counted
+from pqdns.software.drivers import Counted
 from pqdns.plan.forest import Forest
 from pqdns.runs.records import Check, Validations
 
@@ -17,7 +17,7 @@ def all_sent(sent: int, planned: int) -> Check:
 
 
 def answers(
-    forest: Forest, queries: pl.DataFrame, validations: Mapping[str, Validations]
+    forest: Forest, queries: pl.DataFrame, validations: Mapping[str, Validations] | None
 ) -> Iterator[Check]:
     answered = queries.filter("answered", ~pl.col("qtype").is_in(_UNVALIDATED_TYPES))
     outcomes = answered.group_by("name", "qtype", "validated", maintain_order=True).len()
@@ -32,7 +32,8 @@ def answers(
         detail=f"{sum(n for _, n in wrong)} of {len(answered)} were not"
         + (wrong[0][0] if wrong else ""),
     )
-    if fetched := len(answered.filter("validated", pl.col("exchanges") > 0)):
+    fetched = len(answered.filter("validated", pl.col("exchanges") > 0))
+    if fetched and validations is not None:
         good = sum(counts.good for counts in validations.values())
         yield Check(
             name="answers are verified",
@@ -42,7 +43,7 @@ def answers(
 
 
 def cache_had_room(counted: Counted) -> Check:
-    """kresd empties a full cache, which would pass for the algorithm's own cost."""
+    """A full cache drops records, which would pass for the algorithm's own cost."""
     return Check(
         name="the cache had room",
         passed=counted.cache_overflows == 0,

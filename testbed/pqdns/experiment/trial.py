@@ -19,6 +19,8 @@ from pqdns.metrics.meter import Meter
 from pqdns.plan.cell import Plan
 from pqdns.runs.records import Trial
 from pqdns.scenario.matrix import Cell
+from pqdns.scenario.settings import Settings
+from pqdns.transports import TRANSPORTS
 
 
 def seed_for(cell: Cell, number: int) -> int:
@@ -33,6 +35,17 @@ def work(plan: Plan) -> int:
     if not workload.replays:
         return workload.queries
     return ramp.WORK if workload.ramp else traffic.planned(plan)
+
+
+def _require_capable(settings: Settings) -> None:
+    resolver = settings.resolver_driver()
+    title = resolver.product.title
+    if TRANSPORTS[settings.transport].needs_kept_connection and not resolver.keeps_connections:
+        raise Unsupported(f"{title} keeps no connection to a server; `native` is {title} as shipped")
+    if settings.max_udp_size > resolver.max_udp_size and not settings.has_resolver_sidecar():
+        raise Unsupported(f"{title} takes no answer over {resolver.max_udp_size:,} bytes by UDP")
+    for number in resolver.reserved_numbers.intersection(settings.resolver_numbers()):
+        raise Unsupported(f"{title} has its own use for algorithm {number}; see algorithmNumbers")
 
 
 class Attempt:
@@ -60,6 +73,7 @@ class Attempt:
 
         async def stage() -> None:
             dnssec_checks.refuse_bogus_plan(self.plan)
+            _require_capable(self.plan.settings)
             began = time.monotonic()
             self.testbed = await stack.enter_async_context(nodes)
             self.testbed.meter = self._meter or self.testbed.meter

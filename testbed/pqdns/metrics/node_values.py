@@ -1,8 +1,6 @@
 """Names what the nodes and the links report. Labels come from fixed sets, never from traffic."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -11,7 +9,7 @@ from pqdns.metrics.series import Key, Values, key
 from pqdns.scenario.network import role
 from pqdns.scenario.units import SECOND
 
-#: Of one node: by source, each counter as that source names it.
+#: Of one node: by source, its counters.
 Reading = dict[str, dict[str, float]]
 
 _EVENTS = (
@@ -19,9 +17,6 @@ _EVENTS = (
     *("retransmissions", "queryRetries", "cookiesIssued", "cookiesLearned", "cookiesAccepted"),
     *("cookiesMissing", "streams", "cookieRetries", "withheldResponses"),
 )
-#: Knot Resolver's bins of answer times, with the upper bound of each.
-_BINS = {f"{ms}ms": str(ms / 1000) for ms in (1, 10, 50, 100, 250, 500, 1000, 1500)}
-_BINS |= {"slow": "+Inf"}
 
 
 def sidecar_events(counters: Mapping[str, Any]) -> dict[str, int]:
@@ -37,8 +32,8 @@ def of_nodes(readings: Mapping[str, Reading], schemes: Mapping[int, str]) -> Val
     values: Values = {}
     for node, reading in readings.items():
         parts = [*_of_any(role(node), reading)]
-        parts += _of_server(role(node), reading) if "knotd" in reading else ()
-        parts += _of_resolver(reading, schemes) if "kresd" in reading else ()
+        parts += _of_server(role(node), reading) if "server" in reading else ()
+        parts += _of_resolver(reading, schemes) if "resolver" in reading else ()
         for name, value in parts:
             values[name] = values.get(name, 0) + value
     return values
@@ -51,7 +46,7 @@ def _of_any(node: str, reading: Reading) -> Iterator[tuple[Key, float]]:
         yield key("resident_bytes", node=node, program=program), size
     for event, count in sidecar_events(reading.get("sidecar", {})).items():
         yield key("sidecar_events_total", node=node, event=event), count
-    if "knotd" in reading or "kresd" in reading:
+    if "server" in reading or "resolver" in reading:
         kernel = reading["kernel"]
         fragments = kernel["IpFragCreates"] + kernel.get("Ip6FragCreates", 0)
         yield key("ip_fragments_total", node=node), fragments
@@ -61,34 +56,35 @@ def _of_any(node: str, reading: Reading) -> Iterator[tuple[Key, float]]:
 
 
 def _of_server(node: str, reading: Reading) -> Iterator[tuple[Key, float]]:
-    # It leaves out the counters that are zero.
-    knotd = Counter(reading["knotd"])
+    server = reading["server"]
     for protocol in ("udp", "tcp"):
-        count = sum(knotd[f"request-protocol[{protocol}{version}]"] for version in (4, 6))
-        yield key("server_requests_total", node=node, protocol=protocol), count
-    yield key("server_response_bytes_total", node=node), knotd["response-bytes[reply]"]
-    # Behind a sidecar, what knotd truncates never reaches the link.
+        yield key("server_requests_total", node=node, protocol=protocol), server[protocol]
+    if "responseBytes" in server:
+        yield key("server_response_bytes_total", node=node), server["responseBytes"]
+    # Behind a sidecar, what the server truncates never reaches the link.
     sidecar = reading.get("sidecar")
-    truncated = sidecar["truncations"] if sidecar else knotd["flag-presence[TC]"]
+    truncated = sidecar["truncations"] if sidecar else server["truncated"]
     yield key("truncations_total", node=node), truncated
 
 
 def _of_resolver(reading: Reading, schemes: Mapping[int, str]) -> Iterator[tuple[Key, float]]:
-    kresd, tallies = reading["kresd"], reading["validations"]
-    cached = kresd["answer.cached"]
-    yield key("resolver_answers_total", source="cache"), cached
-    yield key("resolver_answers_total", source="upstream"), kresd["answer.total"] - cached
-    counts = list(accumulate(kresd[f"answer.{name}"] for name in _BINS))
-    for bound, count in zip(_BINS.values(), counts, strict=True):
-        yield key("resolver_answer_seconds_bucket", le=bound), count
-    yield key("resolver_answer_seconds_count"), counts[-1]
+    own = reading["resolver"]
+    yield key("resolver_answers_total", source="cache"), own["cached"]
+    yield key("resolver_answers_total", source="upstream"), own["answers"] - own["cached"]
+    for name, count in own.items():
+        if name.startswith("within "):
+            yield key("resolver_answer_seconds_bucket", le=name.removeprefix("within ")), count
+    if "within +Inf" in own:
+        yield key("resolver_answer_seconds_count"), own["within +Inf"]
     for protocol in ("udp", "tcp"):
-        yield key("resolver_upstream_queries_total", protocol=protocol), kresd[protocol]
-    yield key("resolver_upstream_timeouts_total"), kresd["timeout"]
-    # The kernel would count kresd's connections to its own sidecar too.
+        yield key("resolver_upstream_queries_total", protocol=protocol), own[protocol]
+    yield key("resolver_upstream_timeouts_total"), own["timeouts"]
+    # The kernel would count the resolver's connections to its own sidecar too.
     sidecar = reading.get("sidecar")
-    opened = sidecar["tcpConnections"] if sidecar else reading["kernel"]["TcpActiveOpens"]
-    yield key("tcp_connections_total"), opened
+    opened = reading["kernel"]["TcpActiveOpens"] - own.get("controlConnections", 0)
+    yield key("tcp_connections_total"), sidecar["tcpConnections"] if sidecar else opened
+    if (tallies := reading.get("validations")) is None:
+        return
     for number, scheme in schemes.items():
         for result in ("good", "failed"):
             count = tallies.get(f"{number}.{result}", 0)

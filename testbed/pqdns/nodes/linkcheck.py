@@ -5,7 +5,7 @@ from typing import Any
 
 from pqdns import native
 from pqdns.nodes.addresses import ECHO_PORT, endpoint
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 
 
 def _program(held_here: bool) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pqdns import native
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.plan.questions import Question
 from pqdns.scenario.units import SECOND
 

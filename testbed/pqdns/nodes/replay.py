@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from pqdns import jobs, native
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.runs.records import Check, Record
 from pqdns.runs.tables import Columns
 from pqdns.scenario.units import MILLISECOND

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pqdns.nodes.addresses import DNS_PORT, Addresses, NodeName, is_ipv6
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.scenario.network import Network
 
 INTERFACE = "eth0"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pqdns import native
-from pqdns.nodes import control
-from pqdns.nodes.host import SCRATCH, Host, Program
+from pqdns import control
+from pqdns.host import SCRATCH, Host, Program
 from pqdns.scenario.workload import MAX_RATE
 
 _SOCKET = "sidecar.sock"

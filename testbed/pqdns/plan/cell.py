@@ -21,7 +21,7 @@ from pqdns.scenario.zones import LEVELS, Level
 from pqdns.traffic import schedule
 from pqdns.traffic.folder import Traffic
 from pqdns.traffic.inputs import traffic_of
-from pqdns.transports import KNOTD_MAX_UDP_SIZE, TRANSPORTS
+from pqdns.transports import TRANSPORTS
 from pqdns.zones import outline, signer
 from pqdns.zones.cache import ZoneCache, default_folder
 from pqdns.zones.outline import Outline
@@ -48,9 +48,7 @@ class Plan:
     @property
     def resolver_sidecar(self) -> str | None:
         """The transport of the sidecar beside the resolver, if there is one."""
-        transport = TRANSPORTS[self.settings.transport]
-        absent = transport.deployable and self.settings.sidecar.side == "servers"
-        return transport.name if transport.resolver_sidecar and not absent else None
+        return self.settings.transport if self.settings.has_resolver_sidecar() else None
 
     @property
     def server_sidecar(self) -> str | None:
@@ -59,7 +57,8 @@ class Plan:
         absent = transport.deployable and self.settings.sidecar.side == "resolver"
         if transport.server_sidecar and not absent:
             return transport.name
-        return "tcp-fresh" if self.settings.max_udp_size > KNOTD_MAX_UDP_SIZE else None
+        most = min(self.settings.server_driver(level).max_udp_size for level in LEVELS)
+        return "tcp-fresh" if self.settings.max_udp_size > most else None
 
     @property
     def answering_level(self) -> Level:

@@ -62,6 +62,15 @@ class Hierarchy:
         }
 
 
+def bogus_names(settings: Settings, level: Level, origin: str) -> dict[int, str]:
+    """For the number of each algorithm that signs in a zone, the name that it alone signs badly."""
+    numbers = settings.numbers()
+    signing = dict.fromkeys(numbers[key.algorithm] for key in settings.keyset(level) if key.signs)
+    # No longer than the first, for which the origin has room.
+    labels = [BOGUS_LABEL, *(f"pqdns-bad{n}" for n in range(2, len(signing) + 1))]
+    return {n: names.under(label, origin) for n, label in zip(signing, labels, strict=False)}
+
+
 @contextmanager
 def about(key: str) -> Iterator[None]:
     """Says which of the scenario's keys an error is about."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from pqdns.algorithms import label
 from pqdns.plan.forest import Tree
 from pqdns.plan.forest_signing import ForestSigner, glue
-from pqdns.plan.hierarchy import BOGUS_LABEL, CHILD, Hierarchy, about
+from pqdns.plan.hierarchy import BOGUS_LABEL, CHILD, Hierarchy, about, bogus_names
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS, Level
 from pqdns.zones import generated, names
@@ -87,11 +87,12 @@ def _sign_zone(
     }
     keys = cache.ask("keys", identity)["keys"] if identity["keys"] else []
 
-    bogus = names.under(BOGUS_LABEL, origin)
+    bogus = bogus_names(settings, level, origin)
     servers = hierarchy.addresses_in(level)
     deferred = [{"name": name, "type": _ADDRESS_TYPE[ip]} for name in servers]
     remove = list(deferred)
-    add = [f'{bogus} {ttl} TXT "corrupted on purpose"']
+    owners = bogus.values() or [names.under(BOGUS_LABEL, origin)]
+    add = [f'{owner} {ttl} TXT "corrupted on purpose"' for owner in owners]
     add += [f"{name} {ttl} {_ADDRESS_TYPE[ip]} {_PLACEHOLDER[ip]}" for name in servers]
     for name, served in [(origin, level), *([(child.origin, CHILD[level])] if child else [])]:
         present = outline.owners[name].name_servers if name in outline.owners else []
@@ -113,9 +114,11 @@ def _sign_zone(
         "ttl": zone.ttl,
         "remove": remove,
         "add": "\n".join(add) + "\n",
-        "corrupt": [bogus] if keys else [],
+        "corrupt": list(bogus.values()),
         "defer": deferred,
     }
+    if len(bogus) > 1:
+        job["signedOnlyBy"] = {owner: number for number, owner in bogus.items()}
     algorithms = " and ".join(dict.fromkeys(label(key["algorithm"]) for key in keys))
     own = {n: served for n, served in servers.items() if hierarchy.is_authoritative(level, n)}
     return SignedZone(

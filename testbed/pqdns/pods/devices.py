@@ -11,7 +11,7 @@ from typing import Any
 
 from pqdns.errors import Failure
 from pqdns.nodes.addresses import is_ipv6
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.nodes.routing import INTERFACE
 from pqdns.pods.release import CONTROL_PORT
 from pqdns.pods.routes import has_ipv6

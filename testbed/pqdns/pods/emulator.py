@@ -10,9 +10,9 @@ from typing import Any
 
 from pqdns import native
 from pqdns.errors import Failure
-from pqdns.nodes import control
+from pqdns import control
 from pqdns.nodes.addresses import Addresses, NodeName, is_ipv6, local_address
-from pqdns.nodes.host import SCRATCH, Host, Program
+from pqdns.host import SCRATCH, Host, Program
 from pqdns.nodes.routing import INTERFACE
 from pqdns.pods import devices
 from pqdns.pods.release import CONTROL_PORT

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pqdns.errors import Failure
-from pqdns.nodes.host import SCRATCH, START_SECONDS, Argv, Host, Program
+from pqdns.host import SCRATCH, START_SECONDS, Argv, Host, Program
 
 # The other side of these two is charts/scenario/files/sidecar.sh.
 _START_PIPE = "sidecar.start"

@@ -17,7 +17,9 @@ from pqdns.experiment import readings, resources
 from pqdns.metrics.node_values import Reading
 from pqdns.nodes import linkcheck
 from pqdns.nodes.addresses import NodeName
-from pqdns.nodes.resolver import Counted, Resolver, Tally
+from pqdns.nodes.resolver import Resolver
+from pqdns.software.drivers import Counted
+from pqdns.software.library import Tally
 from pqdns.nodes.routing import INTERFACE
 from pqdns.nodes.server import Server
 from pqdns.plan.cell import Plan
@@ -165,7 +167,7 @@ class Node:
 
     @operation
     async def validations(self) -> dict[int, Tally] | None:
-        return self._resolver.validations() if self._resolver.has_library() else None
+        return self._resolver.validations()
 
     @operation
     async def sidecar(self, command: Literal["reset", "counters"]) -> dict[str, int] | None:

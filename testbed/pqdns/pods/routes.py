@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pqdns.nodes import routing
 from pqdns.nodes.addresses import Addresses, NodeName, is_ipv6
-from pqdns.nodes.host import Host
+from pqdns.host import Host
 from pqdns.pods.release import CONTROL_PORT, READY_PORT
 from pqdns.scenario.network import Network
 

@@ -17,7 +17,9 @@ from pqdns.experiment.verdicts import Invalid
 from pqdns.metrics.node_values import Reading
 from pqdns.nodes.addresses import ECHO_PORT, NodeName, endpoint
 from pqdns.nodes.probe import Reply
-from pqdns.nodes.resolver import Counted, Resolver, Tally
+from pqdns.nodes.resolver import Resolver
+from pqdns.software.drivers import Counted
+from pqdns.software.library import Tally
 from pqdns.nodes.server import Server
 from pqdns.nodes.sidecar import Sidecar
 from pqdns.plan.cell import Plan
@@ -59,12 +61,9 @@ class _Resolver(Resolver):
     async def stop_counting(self) -> Counted:
         return Counted(*await self._agent.call("stop_counting"))
 
-    def has_library(self) -> bool:
-        return self._agent.call_blocking("validations") is not None
-
-    def validations(self) -> dict[int, Tally]:
-        tallies = self._agent.call_blocking("validations") or {}
-        return {int(number): Tally(*tally) for number, tally in tallies.items()}
+    def validations(self) -> dict[int, Tally] | None:
+        tallies = self._agent.call_blocking("validations")
+        return tallies and {int(number): Tally(*tally) for number, tally in tallies.items()}
 
 
 class _Server(Server):
@@ -136,7 +135,7 @@ class PodTestbed(Testbed):
 
     async def stop_counting(self) -> Counted:
         counted, clock = await super().stop_counting(), (await self.pod_links.clocks())["resolver"]
-        return counted._replace(samples=[[clock.ours(t), *rest] for t, *rest in counted.samples])
+        return counted._replace(samples=[[t and clock.ours(t), *row] for t, *row in counted.samples])
 
     async def readings(self) -> dict[str, Reading]:
         each = await together(agent.call("reading") for agent in self.agents.values())
@@ -172,7 +171,7 @@ class Nodes:
     def __init__(self, plan: Plan, release: Release, supervised: bool) -> None:
         self._plan, self._release, self._supervised = plan, release, supervised
         self._api, self._client = Api(), Node("client", release.impairment)
-        #: Knot's versions are known only to the pods that have it.
+        #: The software's versions are known only to the pods that have it.
         self.environment: Environment | None = None
 
     @asynccontextmanager
@@ -236,5 +235,6 @@ class Nodes:
             resolver, server = await together(
                 testbed.agents[node].call("software") for node in ("resolver", "sld")
             )
-            resolver["software"]["knotd"] = server["software"]["knotd"]
+            program = self._plan.settings.server_driver("sld").product.program
+            resolver["software"][program] = server["software"][program]
             self.environment = Environment.model_validate(resolver)

@@ -99,7 +99,7 @@ class ResolverTotals(Record):
     exchanges: int
     tcp_exchanges: int
     tcp_connections: int
-    #: Of the time, kresd was ready but had no core.
+    #: Of the time, the resolver was ready but had no core.
     wait_share: float | None
 
 
@@ -171,8 +171,8 @@ class Trial(Record):
     verified: dict[str, list[str]] = Field(default_factory=dict)
     #: Set where the links are too short to tell round trips apart, from queries of its own.
     round_trips: float | None = None
-    #: These cover the measured queries alone.
-    validations: dict[str, Validations] = Field(default_factory=dict)
+    #: These cover the measured queries alone. The first is null without pqdns's library.
+    validations: dict[str, Validations] | None = Field(default_factory=dict)
     cpu_wait_ms: float | None = None
     #: By node: the sum of its programs.
     usage: dict[str, Usage] = Field(default_factory=dict)

@@ -1,6 +1,6 @@
 """Everything that one cell is made from. A matrix may vary any of it."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -8,7 +8,8 @@ from pqdns.algorithms import ALGORITHMS, MODELLED, NUMBERS, PLUGIN, Algorithm, n
 from pqdns.errors import quoted
 from pqdns.scenario.base import LISTED, WHOLE, Section, fold, one_of
 from pqdns.scenario.definitions import Modelled, Plugin, undefined, with_own
-from pqdns.scenario.network import PEERS, Middlebox, Network, Peer
+from pqdns.scenario.network import PEERS, Middlebox, Network, Peer, role
+from pqdns.scenario.units import SECOND
 from pqdns.scenario.workload import Workload
 from pqdns.scenario.zones import (
     LEVELS,
@@ -19,7 +20,9 @@ from pqdns.scenario.zones import (
     Zones,
     keyset_of,
 )
-from pqdns.transports import TRANSPORTS
+from pqdns.software import DEFAULT, RESOLVERS, SERVERS
+from pqdns.software.drivers import Product, ResolverDriver, Retries, ServerDriver
+from pqdns.transports import SIDECAR_POLICY, TRANSPORTS
 
 MAX_WINDOW = 1024
 
@@ -48,6 +51,8 @@ class Sidecar(Section):
 
 
 class Resolver(Section):
+    software: Annotated[str, one_of("resolver", RESOLVERS)] = DEFAULT
+    """What resolves and validates. Kubernetes has only the default."""
     algorithms: Annotated[
         list[AlgorithmName] | None,
         LISTED,
@@ -59,7 +64,7 @@ class Resolver(Section):
 class Settings(Section):
     algorithm: AlgorithmOrNone = "ml-dsa-44"
     """For every zone; `none` leaves it unsigned."""
-    transport: Annotated[str, one_of("transport", TRANSPORTS)] = "tcp-reuse"
+    transport: Annotated[str, one_of("transport", TRANSPORTS)] = "native"
     """How a large answer travels."""
     max_udp_size: Annotated[int, Field(ge=256, le=65535), WHOLE] = 1232
     """The largest DNS message over UDP: from 512, or from 256 with ARRF. `udp` has no limit."""
@@ -101,6 +106,28 @@ class Settings(Section):
     def nodes(self) -> list[str]:
         return ["resolver", *self.peers()]
 
+    def resolver_driver(self) -> type[ResolverDriver]:
+        return RESOLVERS[self.resolver.software]
+
+    def server_driver(self, server: Peer) -> type[ServerDriver]:
+        return SERVERS[self.zones.software_at(cast(Level, role(server)))]
+
+    def products(self) -> list[Product]:
+        drivers = [*map(self.server_driver, LEVELS), self.resolver_driver()]
+        return list(dict.fromkeys(driver.product for driver in drivers))
+
+    def has_resolver_sidecar(self) -> bool:
+        return TRANSPORTS[self.transport].is_beside_resolver(self.sidecar.side)
+
+    def retries(self) -> Retries:
+        """Of whichever asks the servers again: the resolver, or its sidecar."""
+        whose = SIDECAR_POLICY if self.has_resolver_sidecar() else self.resolver.software
+        return RESOLVERS[whose].retries
+
+    def giving_up(self) -> int:
+        """A failure this late is by the resolver's limit, which it and its sidecar stop short of."""
+        return int(0.8 * self.resolver_driver().limit_seconds * SECOND)
+
     def inputs(self) -> dict[tuple[str, ...], str]:
         """The zone files and the traffic that it names, by their keys."""
         named = {("zones", level, "file"): self.zones.at(level).file for level in LEVELS}
@@ -129,10 +156,12 @@ class Settings(Section):
     def effect(self) -> dict[str, Any]:
         """These settings less what is overridden or unused: equal for cells that are the same."""
         transport, share = TRANSPORTS[self.transport], self.zones.signed_share
-        zones: dict[str, Any] = {lv: {"algorithm", "keys", "keyset", "denial"} for lv in LEVELS}
+        restated = {"algorithm", "keys", "keyset", "denial", "software"}
+        zones: dict[str, Any] = dict.fromkeys(LEVELS, restated)
         if not self.workload.replays:
             zones |= dict.fromkeys(("servers", "tld_servers", "signed_share"), True)
-        zones["adoption"] = True
+        zones["adoption"] = zones["software"] = True
+        as_shipped = transport.needs_kept_connection and self.resolver_driver().keeps_connections
         unused: dict[str, Any] = {
             "algorithm": True,
             "modelled": True,
@@ -145,6 +174,8 @@ class Settings(Section):
             "max_udp_size": True,
         }
         return self.model_dump(exclude=unused) | {
+            "transport": "native" if as_shipped else self.transport,
+            "software": [self.zones.software_at(level) for level in LEVELS],
             "workload": self.workload.effect(),
             "adoption": self.workload.replays and 0 < (share or 0) < 1 and self.zones.adoption,
             "side": transport.deployable and self.sidecar.side,

@@ -11,12 +11,14 @@ from pqdns.errors import quoted
 from pqdns.scenario.base import WHOLE, Section, one_of
 from pqdns.scenario.inputs import Reference
 from pqdns.scenario.units import Percentage, Ttl
+from pqdns.software import DEFAULT, SERVERS
 
 Level = Literal["root", "tld", "sld"]
 LEVELS: tuple[Level, ...] = ("root", "tld", "sld")
 
 AlgorithmName = Annotated[str, one_of("algorithm", NUMBERS)]
 AlgorithmOrNone = Annotated[str, one_of("algorithm", [*NUMBERS, UNSIGNED])]
+ServerSoftware = Annotated[str, one_of("server", SERVERS)]
 
 KEY_LAYOUTS = {"split": ("ksk", "zsk"), "combined": ("csk",)}
 DENIALS = ("nsec", "nsec3")
@@ -76,6 +78,8 @@ class Zone(Section):
     """Your own zone, signed or not: a path relative to the scenario file, or `builtin:NAME`."""
     origin: Annotated[str, AfterValidator(absolute_name)] | None = None
     """The zone's name. By default it comes from the file, or from the zones around it."""
+    software: ServerSoftware | None = None
+    """In place of `zones.software`, for every server of this level."""
 
     @model_validator(mode="before")
     @classmethod
@@ -99,6 +103,8 @@ class Zone(Section):
 
 
 class Zones(Section):
+    software: ServerSoftware = DEFAULT
+    """What serves the zones. Kubernetes has only the default."""
     answers: Annotated[str, one_of("answers", ["minimal", "full"])] = "minimal"
     """`minimal` answers hold one RRSIG. `full` adds the zone's NS and glue: three RRSIGs."""
     servers: Annotated[int, Field(ge=1, le=MAX_SERVERS), WHOLE] = 8
@@ -124,3 +130,6 @@ class Zones(Section):
 
     def at(self, level: Level) -> Zone:
         return {"root": self.root, "tld": self.tld, "sld": self.sld}[level]
+
+    def software_at(self, level: Level) -> str:
+        return self.at(level).software or self.software

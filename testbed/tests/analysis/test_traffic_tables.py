@@ -9,7 +9,7 @@ from pqdns.analysis.wire import Packet
 from pqdns.experiment.ramp import RESOLUTION, next_rate
 from pqdns.experiment.tabulate_traffic import tabulate
 from pqdns.nodes.replay import ROWS
-from pqdns.nodes.resolver import Counted
+from pqdns.software.drivers import Counted
 from pqdns.runs.records import RampStep
 from pqdns.runs.tables import PACKETS
 from pqdns.scenario.units import MILLISECOND

@@ -7,7 +7,7 @@ from at_limits import Clock, both_sides, capped, refused_if  # noqa: F401
 from harness import cells_of
 from pqdns.errors import Failure
 from pqdns.experiment.schedule import waves
-from pqdns.nodes import control
+from pqdns import control
 
 
 @both_sides

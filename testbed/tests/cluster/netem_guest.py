@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pqdns.nodes import linkcheck
 from pqdns.nodes.addresses import NODES
-from pqdns.nodes.host import SCRATCH, Host
+from pqdns.host import SCRATCH, Host
 from pqdns.pods.emulator import PodEmulator
 from pqdns.scenario.network import PEERS
 from pqdns.scenario.settings import Settings

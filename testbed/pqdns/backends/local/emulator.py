@@ -8,9 +8,9 @@ from typing import Any, Self
 import polars as pl
 
 from pqdns import native
-from pqdns.nodes import control
+from pqdns import control
 from pqdns.nodes.addresses import Addresses, is_ipv6
-from pqdns.nodes.host import SCRATCH, Host, Program
+from pqdns.host import SCRATCH, Host, Program
 from pqdns.runs.tables import PACKETS
 from pqdns.scenario.network import Link, Middlebox, Peer
 

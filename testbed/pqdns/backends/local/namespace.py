@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pqdns import system
 from pqdns.errors import Failure
-from pqdns.nodes.host import SCRATCH, Host, call, spawn, wake
+from pqdns.host import SCRATCH, Host, call, spawn, wake
 
 # These sysctls belong to the new namespace. TCP must not carry what it learnt from one
 # connection into the next, nor run out of ports in TIME-WAIT, and a namespace may inherit

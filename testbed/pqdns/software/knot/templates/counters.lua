@@ -1,4 +1,4 @@
--- Counts what the resolver does under load. The rows are those of `resolver.COUNTED`.
+-- Counts what the resolver does under load. The rows are those of `drivers.COUNTED`.
 local ffi = require('ffi')
 ffi.cdef[[
   int pqdns_clock_gettime(int, int64_t *) asm("clock_gettime");

@@ -4,6 +4,8 @@ import asyncio
 import os
 import re
 import signal
+import socket
+import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +24,11 @@ SCRATCH = "scratch"
 START_SECONDS = 600
 CALL_SECONDS = 300
 MAX_LINE = 1 << 24
+
+_SEND_A_SOCKET = (
+    "import socket as s, sys; made = s.socket(int(sys.argv[1])); "
+    "s.send_fds(s.socket(fileno=0), [b'.'], [made.fileno()])"
+)
 
 
 async def spawn(argv: Argv, cwd: Path, **streams: int) -> Process:
@@ -148,6 +155,20 @@ class Host:
 
     async def call(self, argv: Argv, stdin: str = "") -> str:
         return await call([*self.enter, *argv], self.folder, stdin, Path(argv[0]).name)
+
+    async def tcp_socket(self, family: socket.AddressFamily) -> socket.socket:
+        """One on the host's network, which this process cannot join: a program there makes it."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                argv = [*self.enter, sys.executable, "-ISc", _SEND_A_SOCKET, f"{family:d}"]
+                process = await spawn(argv, self.folder, stdin=theirs.fileno(), stderr=DEVNULL)
+            if status := await process.wait():
+                raise Failure(f"no socket on the {self.name} node: {processes.ending(status)}")
+            made = socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
+        made.set_inheritable(False)
+        made.setblocking(False)
+        return made
 
 
 async def call(argv: Argv, cwd: Path, stdin: str, name: str) -> str:

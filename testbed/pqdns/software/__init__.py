@@ -1,0 +1,22 @@
+"""The resolvers and servers that pqdns can run: one folder a product, with its drivers."""
+
+from pqdns import system
+from pqdns.software.bind.resolver import BindResolver
+from pqdns.software.bind.server import BindServer
+from pqdns.software.drivers import Product, ResolverDriver, ServerDriver
+from pqdns.software.knot.resolver import KnotResolver
+from pqdns.software.knot.server import KnotServer
+
+#: By the name that a scenario gives.
+RESOLVERS: dict[str, type[ResolverDriver]] = {"knot": KnotResolver, "bind": BindResolver}
+SERVERS: dict[str, type[ServerDriver]] = {"knot": KnotServer, "bind": BindServer}
+
+#: All that a scenario needs unless it asks for more, and all that the Kubernetes images have.
+DEFAULT = "knot"
+DEFAULT_PRODUCTS: list[Product] = [SERVERS[DEFAULT].product, RESOLVERS[DEFAULT].product]
+PRODUCTS = list(dict.fromkeys(d.product for d in [*SERVERS.values(), *RESOLVERS.values()]))
+
+
+def missing_packages() -> list[str]:
+    """Of those that a scenario needs by default."""
+    return system.missing_packages({own.program: own.package for own in DEFAULT_PRODUCTS})

@@ -1,0 +1,1 @@
+"""BIND 9.18, whose `named` is both a resolver and a server."""

@@ -1,0 +1,44 @@
+"""Stock BIND as an authoritative server. It serves signatures of any algorithm as they are."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pqdns.control import Loopback
+from pqdns.host import Host
+from pqdns.software.bind import named
+from pqdns.software.drivers import ServerDriver, ServerSetup
+
+_LOCAL = "127.0.0.1"
+# named takes no lower limit.
+_LEAST_UDP_LIMIT = 512
+
+
+@dataclass
+class BindServer(ServerDriver):
+    product = named.PRODUCT
+    max_udp_size = named.MAX_UDP_SIZE
+
+    channel: Loopback
+
+    @classmethod
+    async def start(cls, host: Host, setup: ServerSetup) -> Self:
+        if setup.many:
+            host.link("traffic", setup.many[1])
+            named.TEMPLATES.write(host.scratch, "traffic.conf", origins=setup.many[0])
+        size = min(max(setup.max_udp_size, _LEAST_UDP_LIMIT), cls.max_udp_size)
+        file = named.TEMPLATES.write(
+            host.folder,
+            "server.conf",
+            **vars(setup) | {"max_udp_size": size},
+            ipv6=":" in setup.address,
+            local=_LOCAL,
+            statistics_port=named.STATISTICS_PORT,
+        )
+        program = await named.start(host, file)
+        return cls(host, program, Loopback(host, program.name, _LOCAL, named.STATISTICS_PORT))
+
+    async def statistics(self) -> dict[str, float]:
+        counts = await named.statistics(self.channel)
+        over_tcp = counts["ReqTCP"]
+        over_udp = counts["Requestv4"] + counts["Requestv6"] - over_tcp
+        return {"udp": over_udp, "tcp": over_tcp, "truncated": counts["TruncatedResp"]}

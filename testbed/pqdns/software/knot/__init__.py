@@ -1,0 +1,1 @@
+"""Knot Resolver and Knot DNS."""

@@ -1,0 +1,94 @@
+"""Stock Knot Resolver with the preloaded library, driven through its Lua control socket."""
+
+import json
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Self
+
+from pqdns import control
+from pqdns.errors import Failure
+from pqdns.host import SCRATCH, Host
+from pqdns.software import library
+from pqdns.software.config import Templates
+from pqdns.software.drivers import Counted, Product, ResolverDriver, ResolverSetup, Retries
+
+#: Its bins of answer times, with the upper bound of each.
+_BINS = {f"{ms}ms": str(ms / 1000) for ms in (1, 10, 50, 100, 250, 500, 1000, 1500)}
+_BINS |= {"slow": "+Inf"}
+
+
+def lua_string(text: str) -> str:
+    safe = (
+        chr(b) if chr(b).isascii() and (chr(b).isalnum() or chr(b) in " .:-_*") else f"\\{b:03d}"
+        for b in text.encode()
+    )
+    return f"'{''.join(safe)}'"
+
+
+_TEMPLATES = Templates("pqdns.software.knot", lua=lua_string)
+
+
+class KnotResolver(ResolverDriver):
+    product = Product("Knot Resolver", "kresd", "knot-resolver", tested=("5.6.", "5.7."))
+    # These are fixed at compile time.
+    limit_seconds = 10
+    retries = Retries(first_timeout_ms=400, margin_ms=20)
+    max_udp_size = 65535
+    keeps_connections = True
+
+    @classmethod
+    async def start(cls, host: Host, setup: ResolverSetup) -> Self:
+        file = _TEMPLATES.write(host.folder, "kresd.conf", **vars(setup))
+        # Quiet, so that the control socket prints no prompt.
+        argv = [cls.product.path(), "--noninteractive", "--quiet"]
+        argv += ["--config", f"../{file}", SCRATCH]
+        kresd = await host.start(cls.product.program, argv, library.environment(host, setup))
+        await kresd.logged("ready")
+        return cls(host, kresd)
+
+    async def evict(self, rrsets: Iterable[tuple[str, int]]) -> None:
+        listed = (f"{{{lua_string(name)}, {rtype:d}}}" for name, rtype in rrsets)
+        await self._lua(f"pqdns_evict({{{', '.join(listed)}}})")
+
+    async def reset(self) -> None:
+        await self._lua("pqdns_reset()")
+
+    async def is_resolving(self) -> bool:
+        return await self._evaluate("worker.stats().concurrent") != "0"
+
+    async def start_counting(self) -> None:
+        await self._lua("pqdns_start_counting()")
+
+    async def stop_counting(self) -> Counted:
+        overflows, *rows = (await self._evaluate("pqdns_stop_counting()")).strip("'").split()
+        if not overflows.isdecimal():
+            said = f"{overflows} {' '.join(rows)[:200]}"
+            raise Failure(f"{self.program.name} lost its counts: {said}")
+        return Counted([list(map(int, row.split(","))) for row in rows], int(overflows))
+
+    async def statistics(self) -> dict[str, float]:
+        reply = await self._evaluate("tojson({stats.list('answer'), worker.stats()})")
+        try:
+            answers, worker = json.loads(reply.strip("'"))
+        except ValueError:
+            raise Failure(f"{self.program.name} gave no statistics: {reply[:200]}") from None
+        within = accumulate(answers[f"answer.{name}"] for name in _BINS)
+        return {
+            "answers": answers["answer.total"],
+            "cached": answers["answer.cached"],
+            "udp": worker["udp"],
+            "tcp": worker["tcp"],
+            "timeouts": worker["timeout"],
+        } | {f"within {bound}": n for bound, n in zip(_BINS.values(), within, strict=True)}
+
+    async def _lua(self, call: str) -> None:
+        if (reply := await self._evaluate(call)) != "true":
+            raise Failure(f"{self.program.name} refused {call}: {reply}")
+
+    async def _evaluate(self, expression: str) -> str:
+        socket = self.host.scratch / "control.sock"
+        async with control.connection(self.program.name, socket) as (reader, writer):
+            # In binary mode each reply comes behind its length.
+            writer.write(f"__binary\n{expression}\n".encode())
+            reply = await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+        return reply.decode(errors="replace").strip()
