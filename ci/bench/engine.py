@@ -15,8 +15,8 @@ import polars as pl
 
 from pqdns.backends.local.namespace import namespace
 from pqdns.concurrency import run_interruptibly
-from pqdns.nodes import replay
 from pqdns.host import SCRATCH, Host
+from pqdns.nodes import replay
 from pqdns.scenario.units import SECOND
 from pqdns.scenario.workload import Workload
 from pqdns.traffic.folder import Traffic

@@ -29,13 +29,6 @@ TRANSPORTS = {
     transport.name: transport
     for transport in (
         Transport(
-            "native",
-            "The resolver as shipped, with no sidecar",
-            resolver_sidecar=False,
-            server_sidecar=False,
-            deployable=False,
-        ),
-        Transport(
             "tcp-reuse",
             "Truncation, then TCP over a kept connection, for a resolver that keeps one",
             needs_kept_connection=True,
@@ -65,5 +58,12 @@ TRANSPORTS = {
             "qbf", "Fragments of keys and signatures over UDP, requested by name", windowed=True
         ),
         Transport("turbodns", "TCP, with its handshake inside the UDP exchange"),
+        Transport(
+            "native",
+            "The resolver as shipped, with no sidecar",
+            resolver_sidecar=False,
+            server_sidecar=False,
+            deployable=False,
+        ),
     )
 }

@@ -61,7 +61,7 @@ def compare(runs: list[Run], baseline: str | None = None) -> Comparison:
             if base is None or base is cell:
                 continue
             theirs = resolved[0][base.id]
-            differing = [key for key in theirs | ours if theirs.get(key) != ours.get(key)]
+            differing = [key for key in theirs | ours if _meant(theirs, key) != _meant(ours, key)]
             settings = {key: (theirs.get(key), ours.get(key)) for key in differing}
             changes.append(_change(result, cell, results[0], base, settings))
 
@@ -79,9 +79,15 @@ def _made_of(cell: CellEntry) -> dict[str, Any]:
     return flatten(cell.resolved) | content
 
 
+def _meant(settings: dict[str, Any], key: str) -> Any:
+    """A resolver that can run `tcp-reuse` does so as shipped, and that was once the default."""
+    value = settings.get(key)
+    return "native" if (key, value) == ("transport", "tcp-reuse") else value
+
+
 def _key(settings: dict[str, Any]) -> frozenset[tuple[str, Any]]:
     """Equal for settings that do not differ. `200` is `200.0`, and an absent key a null one."""
-    given = ((key, value) for key, value in settings.items() if value is not None)
+    given = ((key, _meant(settings, key)) for key, value in settings.items() if value is not None)
     return frozenset((key, repr(v) if isinstance(v, list) else v) for key, v in given)
 
 

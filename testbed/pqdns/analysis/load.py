@@ -3,7 +3,7 @@
 from statistics import median
 
 from pqdns.analysis.latency import Latency
-from pqdns.runs.records import RampStep, Record, Replay, Trial
+from pqdns.runs.records import RampStep, Record, Replay, Trial, Validations
 
 
 class Ramp(Record):
@@ -38,10 +38,18 @@ def replays(trials: list[Trial]) -> list[Replay]:
     return [trial.replay for trial in trials if trial.replay]
 
 
+def validations(trials: list[Trial]) -> list[Validations] | None:
+    """For each round and algorithm. None if the resolver did not count them."""
+    if any(trial.validations is None for trial in trials):
+        return None
+    return [tally for trial in trials for tally in (trial.validations or {}).values()]
+
+
 def load_of(trials: list[Trial], misses: Latency) -> Load:
     rounds = replays(trials)
     queries, seconds = sum(r.queries for r in rounds), sum(r.seconds for r in rounds)
-    verified = sum(v.good + v.failed for trial in trials for v in trial.validations.values())
+    tallies = validations(trials)
+    verified = sum(tally.good + tally.failed for tally in tallies or ())
     return Load(
         seconds=ratio(seconds, len(rounds)),
         queries_per_second=ratio(queries - len(rounds), seconds),
@@ -50,7 +58,7 @@ def load_of(trials: list[Trial], misses: Latency) -> Load:
         ),
         miss_latency_ms=misses,
         nxdomain_share=ratio(sum(r.nxdomain for r in rounds), queries),
-        validations_per_query=ratio(verified, queries),
+        validations_per_query=None if tallies is None else ratio(verified, queries),
         tcp_connections=ratio(sum(r.resolver.tcp_connections for r in rounds), len(rounds)),
         ramp=_ramp([r.steps for r in rounds]) if rounds[0].steps else None,
     )

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from pqdns.nodes.addresses import Addresses, NodeName
 from pqdns.host import Host
+from pqdns.nodes.addresses import Addresses, NodeName
 from pqdns.scenario.network import Link, Middlebox, Peer
 from pqdns.scenario.settings import Settings
 

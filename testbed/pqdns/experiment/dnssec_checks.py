@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pqdns.experiment.testbed import Testbed
 from pqdns.experiment.verdicts import Unsupported, require
 from pqdns.nodes.probe import Reply
-from pqdns.software.library import Tally
 from pqdns.plan.cell import Plan
 from pqdns.plan.forest import Forest
 from pqdns.plan.hierarchy import bogus_names
 from pqdns.plan.questions import Question
 from pqdns.runs.records import Check, SizedAnswer, Trial, Validations
 from pqdns.scenario.zones import LEVELS, Level
+from pqdns.software.library import Tally
 
 #: How many of the workload's questions are sized beforehand.
 MAX_SIZED = 200

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pqdns.errors import Failure
 from pqdns.experiment import resources
-from pqdns.metrics.node_values import Reading
 from pqdns.host import Host
+from pqdns.metrics.node_values import Reading
 from pqdns.nodes.resolver import Resolver
 from pqdns.nodes.server import Server
 from pqdns.software import PRODUCTS

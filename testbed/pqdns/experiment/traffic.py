@@ -17,7 +17,6 @@ from pqdns.experiment.verdicts import require
 from pqdns.nodes import replay
 from pqdns.nodes.addresses import endpoint
 from pqdns.nodes.replay import ANSWERED
-from pqdns.software.drivers import Counted
 from pqdns.plan.cell import Plan
 from pqdns.plan.forest import Forest
 from pqdns.plan.questions import Question
@@ -25,6 +24,7 @@ from pqdns.runs.records import Check, Replay, ResolverTotals, Trial
 from pqdns.runs.tables import LATENCIES
 from pqdns.scenario.units import SECOND
 from pqdns.scenario.workload import Workload
+from pqdns.software.drivers import Counted
 
 #: A resolver that has run for a while knows its busy TLDs, but not each that anyone may ask for.
 PRIMED_TLDS = 32

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from pqdns.software.drivers import Counted
 from pqdns.plan.forest import Forest
 from pqdns.runs.records import Check, Validations
+from pqdns.software.drivers import Counted
 
 #: Their answers are no whole, signed RRset.
 _UNVALIDATED_TYPES = ["ANY", "RRSIG"]

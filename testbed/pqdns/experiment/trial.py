@@ -41,7 +41,9 @@ def _require_capable(settings: Settings) -> None:
     resolver = settings.resolver_driver()
     title = resolver.product.title
     if TRANSPORTS[settings.transport].needs_kept_connection and not resolver.keeps_connections:
-        raise Unsupported(f"{title} keeps no connection to a server; `native` is {title} as shipped")
+        raise Unsupported(
+            f"{title} keeps no connection to a server; use `native` for it as shipped"
+        )
     if settings.max_udp_size > resolver.max_udp_size and not settings.has_resolver_sidecar():
         raise Unsupported(f"{title} takes no answer over {resolver.max_udp_size:,} bytes by UDP")
     for number in resolver.reserved_numbers.intersection(settings.resolver_numbers()):

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from pqdns.analysis.load import validations
 from pqdns.analysis.result import CellResult, result_of
 from pqdns.errors import InputError
 from pqdns.metrics.node_values import sidecar_events
@@ -96,7 +97,6 @@ def _summary(cell: CellResult, trials: list[Trial]) -> Values:
 
 
 def _costs(cell: CellResult, trials: list[Trial]) -> dict[Key, float | None]:
-    tallies = [tally for trial in trials for tally in trial.validations.values()]
     figures = {
         key("cell_round_trips"): cell.upstream.round_trips,
         key("cell_upstream_bytes"): cell.upstream.bytes_per_query,
@@ -104,9 +104,11 @@ def _costs(cell: CellResult, trials: list[Trial]) -> dict[Key, float | None]:
         key("cell_tcp_ratio"): cell.upstream.tcp_share,
         key("cell_fallback_ratio"): cell.upstream.fallback_share,
         key("cell_cache_hit_ratio"): cell.load.cache_hit_ratio if cell.load else 0,
-        key("cell_validations"): sum(t.good + t.failed for t in tallies) / cell.queries,
-        key("cell_validation_seconds"): sum(t.nanoseconds for t in tallies) / SECOND / cell.queries,
     }
+    if (tallies := validations(trials)) is not None:
+        spent = sum(tally.nanoseconds for tally in tallies) / SECOND
+        figures[key("cell_validations")] = sum(t.good + t.failed for t in tallies) / cell.queries
+        figures[key("cell_validation_seconds")] = spent / cell.queries
     for name, times in [("resolution", cell.latency_ms), ("miss_resolution", cell.miss_latency_ms)]:
         for statistic in ("mean", "p50", "p95", "p99"):
             ms = getattr(times, statistic)

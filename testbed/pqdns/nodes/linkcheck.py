@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from pqdns import native
-from pqdns.nodes.addresses import ECHO_PORT, endpoint
 from pqdns.host import Host
+from pqdns.nodes.addresses import ECHO_PORT, endpoint
 
 
 def _program(held_here: bool) -> list[str]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from pqdns.nodes.addresses import DNS_PORT, Addresses, NodeName, is_ipv6
 from pqdns.host import Host
+from pqdns.nodes.addresses import DNS_PORT, Addresses, NodeName, is_ipv6
 from pqdns.scenario.network import Network
 
 INTERFACE = "eth0"

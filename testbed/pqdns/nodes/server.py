@@ -1,13 +1,13 @@
-"""An authoritative server: the chosen software with its zones, behind a sidecar if the transport has one."""
+"""An authoritative server: the chosen software with its zones, and maybe a sidecar."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from pqdns.host import Host
 from pqdns.nodes import probe
 from pqdns.nodes.addresses import DNS_PORT, Addresses, endpoint
-from pqdns.host import Host
 from pqdns.nodes.probe import Reply
 from pqdns.nodes.sidecar import Sidecar
 from pqdns.plan.cell import Plan

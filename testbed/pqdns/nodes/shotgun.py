@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pqdns import system
 from pqdns.errors import Failure, InputError
-from pqdns.nodes import replay
 from pqdns.host import SCRATCH, Host, Program
+from pqdns.nodes import replay
 from pqdns.nodes.replay import Planned, Progress
 from pqdns.runs import shotgun as results
 from pqdns.runs.shotgun import Results

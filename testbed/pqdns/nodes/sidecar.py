@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pqdns import native
-from pqdns import control
+from pqdns import control, native
 from pqdns.host import SCRATCH, Host, Program
 from pqdns.scenario.workload import MAX_RATE
 

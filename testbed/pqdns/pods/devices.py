@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pqdns.errors import Failure
-from pqdns.nodes.addresses import is_ipv6
 from pqdns.host import Host
+from pqdns.nodes.addresses import is_ipv6
 from pqdns.nodes.routing import INTERFACE
 from pqdns.pods.release import CONTROL_PORT
 from pqdns.pods.routes import has_ipv6

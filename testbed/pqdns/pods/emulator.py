@@ -8,11 +8,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from pqdns import native
+from pqdns import control, native
 from pqdns.errors import Failure
-from pqdns import control
-from pqdns.nodes.addresses import Addresses, NodeName, is_ipv6, local_address
 from pqdns.host import SCRATCH, Host, Program
+from pqdns.nodes.addresses import Addresses, NodeName, is_ipv6, local_address
 from pqdns.nodes.routing import INTERFACE
 from pqdns.pods import devices
 from pqdns.pods.release import CONTROL_PORT

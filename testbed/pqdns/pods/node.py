@@ -18,8 +18,6 @@ from pqdns.metrics.node_values import Reading
 from pqdns.nodes import linkcheck
 from pqdns.nodes.addresses import NodeName
 from pqdns.nodes.resolver import Resolver
-from pqdns.software.drivers import Counted
-from pqdns.software.library import Tally
 from pqdns.nodes.routing import INTERFACE
 from pqdns.nodes.server import Server
 from pqdns.plan.cell import Plan
@@ -30,6 +28,8 @@ from pqdns.pods.host import PodHost
 from pqdns.pods.release import WORK, Impairment
 from pqdns.runs import environment
 from pqdns.scenario.network import Link, Peer
+from pqdns.software.drivers import Counted
+from pqdns.software.library import Tally
 
 Operation = TypeVar("Operation", bound=Callable[..., Awaitable[Any]])
 _OPERATIONS: dict[str, Callable[..., Awaitable[Any]]] = {}

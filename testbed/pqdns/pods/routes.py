@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from pqdns.host import Host
 from pqdns.nodes import routing
 from pqdns.nodes.addresses import Addresses, NodeName, is_ipv6
-from pqdns.host import Host
 from pqdns.pods.release import CONTROL_PORT, READY_PORT
 from pqdns.scenario.network import Network
 

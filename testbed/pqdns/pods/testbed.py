@@ -18,8 +18,6 @@ from pqdns.metrics.node_values import Reading
 from pqdns.nodes.addresses import ECHO_PORT, NodeName, endpoint
 from pqdns.nodes.probe import Reply
 from pqdns.nodes.resolver import Resolver
-from pqdns.software.drivers import Counted
-from pqdns.software.library import Tally
 from pqdns.nodes.server import Server
 from pqdns.nodes.sidecar import Sidecar
 from pqdns.plan.cell import Plan
@@ -32,6 +30,8 @@ from pqdns.pods.release import Release
 from pqdns.pods.rpc import Agent, Remote, Unreachable
 from pqdns.runs.records import Environment
 from pqdns.scenario.network import Peer
+from pqdns.software.drivers import Counted
+from pqdns.software.library import Tally
 
 
 class _Sidecar(Sidecar):
@@ -135,7 +135,9 @@ class PodTestbed(Testbed):
 
     async def stop_counting(self) -> Counted:
         counted, clock = await super().stop_counting(), (await self.pod_links.clocks())["resolver"]
-        return counted._replace(samples=[[t and clock.ours(t), *row] for t, *row in counted.samples])
+        return counted._replace(
+            samples=[[t and clock.ours(t), *row] for t, *row in counted.samples]
+        )
 
     async def readings(self) -> dict[str, Reading]:
         each = await together(agent.call("reading") for agent in self.agents.values())

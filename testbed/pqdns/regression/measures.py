@@ -102,11 +102,13 @@ def _highest_rate(steps: list[RampStep]) -> float:
 def _costs(trial: Trial, rows: pl.DataFrame) -> dict[Measure, float]:
     queries = max(trial.replay.queries if trial.replay else len(rows), 1)
     cpu = usage.cpu_ms_per_query([trial], queries)
-    verifying = sum(counts.nanoseconds for counts in trial.validations.values())
     size = trial.replay.resolver.upstream_bytes if trial.replay else rows["upstreamBytes"].sum()
-    return {
+    costs: dict[Measure, float] = {
         "bytes": int(size) / queries,
         "resolverCpu": cpu.get("resolver", 0.0),
         "serverCpu": sum(cpu.get(level, 0.0) for level in LEVELS),
-        "verification": verifying / MILLISECOND / queries,
     }
+    if trial.validations is not None:
+        verifying = sum(counts.nanoseconds for counts in trial.validations.values())
+        costs["verification"] = verifying / MILLISECOND / queries
+    return costs

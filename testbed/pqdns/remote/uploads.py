@@ -12,6 +12,7 @@ from pqdns.scenario.inputs import BUILTIN, STORE, zone_file
 from pqdns.scenario.matrix import Scenario
 from pqdns.scenario.problems import Problem, Problems
 from pqdns.scenario.zones import LEVELS
+from pqdns.software import DEFAULT
 from pqdns.traffic.folder import Traffic
 from pqdns.traffic.inputs import traffic_of
 from pqdns.traffic.packing import pack
@@ -32,7 +33,17 @@ def upload(platform: Platform, flat: Path) -> str:
 def local_only(scenario: Scenario) -> list[Problem]:
     """What no upload can bring to a cluster."""
     why = "pods cannot load a plug-in; run it with the local backend, or describe it as `modelled`"
-    return [Problem(("plugin",), why)] if any(c.settings.plugin for c in scenario.cells) else []
+    problems = [Problem(("plugin",), why)] * any(c.settings.plugin for c in scenario.cells)
+    lacking = {
+        key: name
+        for cell in scenario.cells
+        for key, name in cell.settings.software().items()
+        if name != DEFAULT
+    }
+    why = f"the Kubernetes images have only {DEFAULT}"
+    return problems + [
+        Problem(key, f"{why}; run {name} with the local backend") for key, name in lacking.items()
+    ]
 
 
 def upload_traffic(platform: Platform, traffic: Traffic) -> str:

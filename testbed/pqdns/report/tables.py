@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from pqdns.analysis.load import Ramp
@@ -199,6 +200,12 @@ def drop_empty_columns(table: Table, keep: int) -> Table:
     return table
 
 
+def _software(cells: list[CellResult]) -> list[str]:
+    roles = zip(*(cell.software.titles() for cell in cells), strict=True)
+    named = [", ".join(dict.fromkeys(chain(*titles))) for titles in roles]
+    return [f"Resolver: {named[0]}. Servers: {named[1]}."] if cells else []
+
+
 def results(result: Result) -> Table:
     names, counts = axes(result.cells), outcomes(result.cells)
     columns = counts + medians(result.cells) + _spread(result.cells) + _UPSTREAM
@@ -207,6 +214,7 @@ def results(result: Result) -> Table:
     for cell in result.cells:
         figures = [show(cell) for _, show in columns]
         table.add(*row_names(cell, names), *figures, remark(table, cell), status=cell.status)
+    table.notes += _software(result.cells)
     table.notes.append(
         "Times cover answered queries. Round trips and bytes are between resolver and servers."
     )

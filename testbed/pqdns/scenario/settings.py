@@ -112,6 +112,14 @@ class Settings(Section):
     def server_driver(self, server: Peer) -> type[ServerDriver]:
         return SERVERS[self.zones.software_at(cast(Level, role(server)))]
 
+    def software(self) -> dict[tuple[str, ...], str]:
+        """The products that it names, by their keys."""
+        sections = {("resolver",): self.resolver.software, ("zones",): self.zones.software}
+        levels = {("zones", level): self.zones.at(level).software for level in LEVELS}
+        return {
+            (*at, "software"): name for at, name in (*sections.items(), *levels.items()) if name
+        }
+
     def products(self) -> list[Product]:
         drivers = [*map(self.server_driver, LEVELS), self.resolver_driver()]
         return list(dict.fromkeys(driver.product for driver in drivers))
@@ -125,7 +133,7 @@ class Settings(Section):
         return RESOLVERS[whose].retries
 
     def giving_up(self) -> int:
-        """A failure this late is by the resolver's limit, which it and its sidecar stop short of."""
+        """A failure this late is by the resolver's limit: it gives up a little before that."""
         return int(0.8 * self.resolver_driver().limit_seconds * SECOND)
 
     def inputs(self) -> dict[tuple[str, ...], str]:

@@ -9,11 +9,11 @@ from pqdns.analysis.wire import Packet
 from pqdns.experiment.ramp import RESOLUTION, next_rate
 from pqdns.experiment.tabulate_traffic import tabulate
 from pqdns.nodes.replay import ROWS
-from pqdns.software.drivers import Counted
 from pqdns.runs.records import RampStep
 from pqdns.runs.tables import PACKETS
 from pqdns.scenario.units import MILLISECOND
 from pqdns.scenario.workload import Ramp
+from pqdns.software.drivers import Counted
 
 
 def packet(at, way, name=None, qtype=1, port=1000, flags=None, size=100, seq=0):

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 from at_limits import Clock, both_sides, capped, refused_if  # noqa: F401
 from harness import cells_of
+from pqdns import control
 from pqdns.errors import Failure
 from pqdns.experiment.schedule import waves
-from pqdns import control
 
 
 @both_sides

@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from pqdns.host import SCRATCH, Host
 from pqdns.nodes import linkcheck
 from pqdns.nodes.addresses import NODES
-from pqdns.host import SCRATCH, Host
 from pqdns.pods.emulator import PodEmulator
 from pqdns.scenario.network import PEERS
 from pqdns.scenario.settings import Settings

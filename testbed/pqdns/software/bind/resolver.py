@@ -50,7 +50,8 @@ class BindResolver(ResolverDriver):
             (host.scratch / f"{number}.zone").write_text(
                 f"$TTL 1d\n@ SOA @ @ 1 1d 1d 1d 1d\n@ NS @\n@ {kind} {address}\n"
             )
-        (host.scratch / "hints").write_text(f". 1d NS root.\nroot. 1d {kind} {setup.root_address}\n")
+        root = setup.root_address
+        (host.scratch / "hints").write_text(f". 1d NS root.\nroot. 1d {kind} {root}\n")
         file = named.TEMPLATES.write(
             host.folder,
             "resolver.conf",
@@ -60,10 +61,14 @@ class BindResolver(ResolverDriver):
             statistics_port=named.STATISTICS_PORT,
             disabled=sorted(CLASSICAL_NUMBERS - setup.algorithms.keys()),
         )
-        env = library.environment(host, setup) | {"PQDNS_EVICT": str(host.folder / SCRATCH / _EVICT)}
+        env = library.environment(host, setup) | {
+            "PQDNS_EVICT": str(host.folder / SCRATCH / _EVICT)
+        }
         program = await named.start(host, file, ["-6" if setup.ipv6 else "-4"], env)
         control = rndc.Rndc(Loopback(host, program.name, local, rndc.PORT), secret)
-        return cls(host, program, control, Loopback(host, program.name, local, named.STATISTICS_PORT))
+        return cls(
+            host, program, control, Loopback(host, program.name, local, named.STATISTICS_PORT)
+        )
 
     async def evict(self, rrsets: Iterable[tuple[str, int]]) -> None:
         for name, rtype in rrsets:

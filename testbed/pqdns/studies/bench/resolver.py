@@ -5,6 +5,7 @@ from statistics import mean
 
 from pqdns.algorithms import UNSIGNED
 from pqdns.analysis import notes
+from pqdns.analysis.load import validations
 from pqdns.analysis.result import CellResult, result_of
 from pqdns.analysis.statistics import Interval, difference_interval
 from pqdns.runs.reader import Run
@@ -82,7 +83,7 @@ def _cost(run: Run, cell: CellResult, unsigned: CellResult) -> ResolverCost:
     cost.busy = notes.BUSY in cell.notes
     cost.median_ms, cpu = cell.latency_ms.p50, _cpu_ms(run, cell)
     cost.cpu_ms = mean(cpu)
-    counts = [count for trial in run.trials[cell.id] for count in trial.validations.values()]
+    counts = validations(run.trials[cell.id]) or []
     if total := sum(count.good + count.failed for count in counts):
         cost.verify_us = sum(count.nanoseconds for count in counts) / total / MICROSECOND
     if cell is not unsigned and unsigned.latency_ms.p50 is not None:

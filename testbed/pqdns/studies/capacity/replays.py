@@ -48,6 +48,11 @@ class Replays:
         parts = []
         for cell in self.cells:
             table = self.run.table("timeline", cell.id)
+            if lacking := [name for name in COUNTERS if table[name].has_nulls()]:
+                raise BadInput(
+                    f"the model needs the resolver's count of {' and '.join(lacking)}, and "
+                    f"{cell.resolved['resolver']['software']} gave none in {cell.id}"
+                )
             exchanges = self.run.table("exchanges", cell.id, ("startNs", "bytesReceived"))
             for trial in self.run.trials[cell.id]:
                 assert trial.replay
@@ -99,7 +104,7 @@ class Replays:
         """By algorithm, the resolver's verifications in each second that it spent on them."""
         counts, times = Counter[str](), Counter[str]()
         for trial in (trial for cell in self.cells for trial in self.run.trials[cell.id]):
-            for name, own in trial.validations.items():
+            for name, own in (trial.validations or {}).items():
                 counts[name] += own.good + own.failed
                 times[name] += own.nanoseconds
         return {name: counts[name] * SECOND / time for name, time in times.items() if time}

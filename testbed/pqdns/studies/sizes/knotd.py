@@ -12,11 +12,11 @@ import dns.rdatatype
 
 from pqdns import files
 from pqdns.backends.local.namespace import namespace
-from pqdns.nodes.server import start_knotd
 from pqdns.plan.questions import Question
+from pqdns.software.drivers import ServerSetup
+from pqdns.software.knot.server import KnotServer
 from pqdns.studies.sizes import exchange
 from pqdns.studies.sizes.results import SAFE_UDP
-from pqdns.transports import KNOTD_MAX_UDP_SIZE
 
 _HEADER = struct.pack("!6H", 0, 0, 1, 0, 0, 1)
 _DO = 0x8000
@@ -49,9 +49,8 @@ async def replies(zone: Path, origin: str | list[str], asks: Sequence[Ask]) -> l
         async with namespace("server", folder) as space:
             await space.ip(["link set lo up"])
             space.host.link("zone", zone)
-            await start_knotd(
-                space.host, exchange.SERVER, one, many, KNOTD_MAX_UDP_SIZE, cookies=True
-            )
+            setup = ServerSetup(*exchange.SERVER, one, many, KnotServer.max_udp_size)
+            await KnotServer.start(space.host, setup, cookies=True)
             await space.host.call([sys.executable, "-IS", exchange.__file__, "queries", "replies"])
         with (folder / "replies").open() as file:
             return list(map(bytes.fromhex, file))

@@ -11,6 +11,7 @@ from pqdns.plan.questions import Question
 from pqdns.runs import environment
 from pqdns.scenario.inputs import zone_file
 from pqdns.scenario.zones import DENIALS
+from pqdns.software.knot.server import KnotServer
 from pqdns.studies.signing import OWN, Signing, Today
 from pqdns.studies.sizes import knotd, questions, worst_case
 from pqdns.studies.sizes.anatomy import Anatomy, is_too_large, is_truncated
@@ -151,7 +152,7 @@ def measured(
     sizes = Sizes(
         origin=zone.origin,
         example=inputs.zone is None,
-        server=environment.version_of("knotd"),
+        server=KnotServer.product.version_line(),
         signed_with=today.record(),
         setups={denial.kind: str(denial) for denial in denials}
         | {variant.keys: variant.own.in_words(named=False) for variant in variants},

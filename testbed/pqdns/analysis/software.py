@@ -1,0 +1,76 @@
+"""Which resolver and servers a stored cell ran, and what asked the servers again."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pqdns.runs.records import CellEntry, Environment, Record
+from pqdns.software import RESOLVERS, SERVERS
+from pqdns.software.drivers import ResolverDriver, ServerDriver, version_in
+from pqdns.transports import SIDECAR_POLICY, TRANSPORTS
+
+RetriedBy = Literal["resolver", "sidecar"]
+
+
+class Release(Record):
+    #: As a scenario writes it.
+    name: str
+    version: str | None
+
+
+class Software(Record):
+    resolver: Release
+    #: Where the levels differ, their names are joined by `+`, and so are their versions.
+    servers: Release
+    servers_by_zone: dict[str, Release]
+
+    def titles(self) -> tuple[list[str], list[str]]:
+        """The resolver and the servers, as people call them."""
+        servers = [_title(SERVERS, own) for own in self.servers_by_zone.values()]
+        return [_title(RESOLVERS, self.resolver)], servers
+
+
+Drivers = Mapping[str, type[ResolverDriver] | type[ServerDriver]]
+
+
+def _title(drivers: Drivers, release: Release) -> str:
+    title = drivers[release.name].product.title if release.name in drivers else release.name
+    return f"{title} {release.version or ''}".strip()
+
+
+def of_cell(cell: CellEntry, environment: Environment) -> Software:
+    def release(drivers: Drivers, name: str) -> Release:
+        # A later pqdns may have stored a product that this one lacks.
+        program = drivers[name].product.program if name in drivers else name
+        return Release(name=name, version=version_in(environment.software.get(program)))
+
+    zones = cell.resolved["zones"]
+    by_zone = {
+        level: release(SERVERS, zones[level].get("software") or zones["software"])
+        for level in cell.zones
+    }
+    versions = {own.name: own.version for own in by_zone.values()}
+    joined = "+".join(map(str, versions.values())) if all(versions.values()) else None
+    return Software(
+        resolver=release(RESOLVERS, cell.resolved["resolver"]["software"]),
+        servers=Release(name="+".join(versions), version=joined),
+        servers_by_zone=by_zone,
+    )
+
+
+def retried_by(cell: CellEntry) -> RetriedBy:
+    transport = TRANSPORTS.get(cell.resolved["transport"])
+    beside = transport and transport.is_beside_resolver(cell.resolved["sidecar"]["side"])
+    return "sidecar" if beside else "resolver"
+
+
+def retry_policy(cell: CellEntry) -> str:
+    own: str = cell.resolved["resolver"]["software"]
+    return SIDECAR_POLICY if retried_by(cell) == "sidecar" else own
+
+
+def about_retries(cell: CellEntry) -> list[str]:
+    own, policy = cell.resolved["resolver"]["software"], retry_policy(cell)
+    if own == policy:
+        return []
+    ours, theirs = (_title(RESOLVERS, Release(name=n, version=None)) for n in (own, policy))
+    return [f"timeouts and retries are the sidecar's, which follow {theirs} and not {ours}"]
