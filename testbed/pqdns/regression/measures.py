@@ -85,7 +85,7 @@ class Side:
         rounds = [_costs(trial, rows.filter(round=trial.round)) for trial in self.trials]
         costs: dict[Measure, list[float]] = {}
         for measure in rounds[0]:
-            costs[measure] = [each[measure] for each in rounds]
+            costs[measure] = [each.get(measure, 0.0) for each in rounds]
         return {measure: values for measure, values in costs.items() if values and min(values) > 0}
 
     @property

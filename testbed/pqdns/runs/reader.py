@@ -102,6 +102,9 @@ def open_run(folder: Path) -> Run:
         # Release 0.1.0's sidecars had no guard. A cell without one is as today's default makes it.
         guard = cell.resolved.get("transport") == "tcp-reuse"
         cell.resolved.setdefault("sidecar", {}).setdefault("guard", guard)
+        # Nor had it any other software.
+        for section in ("resolver", "zones"):
+            cell.resolved.setdefault(section, {}).setdefault("software", "knot")
         trials[cell.id] = []
         for number in range(1, manifest.rounds + 1):
             file = layout.round_folder(folder, cell.id, number) / layout.TRIAL

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from pqdns.transports import TRANSPORTS
@@ -244,13 +244,6 @@ class CellEntry(Record):
     measured_links: dict[int, dict[str, LinkFigures]] = Field(default_factory=dict)
     published: PublishedFigures | None = None
     traffic: TrafficFacts | None = None
-
-    @field_validator("resolved")
-    @classmethod
-    def _with_software(cls, resolved: dict[str, Any]) -> dict[str, Any]:
-        """Release 0.1.0 had no other, and did not store it."""
-        given = (key for key in ("resolver", "zones") if isinstance(resolved.get(key), dict))
-        return resolved | {key: {"software": "knot"} | resolved[key] for key in given}
 
 
 class Environment(Record):

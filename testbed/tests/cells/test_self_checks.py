@@ -14,6 +14,8 @@ from pqdns.concurrency import run_interruptibly
 from pqdns.experiment.trial import Attempt
 from pqdns.nodes.resolver import Resolver
 from pqdns.scenario.network import Link
+from pqdns.software import RESOLVERS
+from pqdns.zones.cache import ZoneCache
 
 FEW = {"queries": 3}
 
@@ -33,21 +35,55 @@ def test_every_algorithm_validates_and_its_corrupted_signature_fails(tmp_path):
         assert "gave SERVFAIL" in check.detail
 
 
-def test_without_the_preloaded_library_the_cell_is_invalid_and_has_no_time(tmp_path):
+def test_a_resolver_without_the_library_is_judged_from_outside(tmp_path):
     (tmp_path / native.SHIM).touch()
     for name in (n for n in (*native.ALL, "algorithms.toml") if n != native.SHIM):
         (tmp_path / name).symlink_to(native.path(name))
+    cases = {
+        "classical": {"algorithm": "ecdsa-p256"},
+        "classical root": {"zones.root.algorithm": "ecdsa-p256"},
+        "post-quantum": {},
+    }
     outcome = run(
         tmp_path,
         status=1,
         env={"PQDNS_NATIVE": str(tmp_path)},
         workload=FEW,
-        matrix={"zones.root.algorithm": ["ecdsa-p256", "ml-dsa-44"]},
+        matrix={"resolver.software": list(RESOLVERS), "case": cases},
     )
     for cell in outcome.cells:
+        if cell["settings"]["case"] == "classical":
+            assert (cell["status"], cell["validated"]) == ("ok", 3), cell
+            assert cell["verified"] == ["ecdsa-p256"]
+            assert outcome.trial(cell).validations is None
+            continue
         assert cell["status"] == "invalid"
         assert set(cell["latencyMs"].values()) == {None}
         assert "preloaded library" in cell["reason"]
+
+
+@pytest.mark.parametrize("software", RESOLVERS)
+def test_a_forgery_that_passes_with_any_one_algorithm_is_found_out(tmp_path, monkeypatch, software):
+    mixed = [{"algorithm": "falcon-512", "role": "ksk"}, {"algorithm": "ed25519", "role": "zsk"}]
+    keys = {"resolver": {"software": software}, "zones": {"sld": {"keyset": mixed}}}
+    checks = attempted(tmp_path / "sound", **keys).checks
+    refusals = [c for c in checks if c.name == "sld refuses a bad signature" and c.passed]
+    assert [check.detail.split(":")[0] for check in refusals] == ["falcon-512", "ed25519"]
+
+    # To a client, a signature left whole is as one that the resolver never checked.
+    write = ZoneCache.write
+
+    def spare_the_ksk(self, command, job, *rest):
+        if job["origin"] == "pqdns.example." and "corrupt" in job:
+            job = job | {"corrupt": job["corrupt"][1:]}
+        return write(self, command, job, *rest)
+
+    monkeypatch.setattr(ZoneCache, "write", spare_the_ksk)
+    monkeypatch.setattr(Resolver, "validations", lambda _: None)
+    trial = attempted(tmp_path / "forged", **keys)
+    assert trial.status == "invalid"
+    assert trial.reason.startswith("sld refuses a bad signature: falcon-512")
+    assert "NOERROR with AD" in trial.reason
 
 
 def attempted(folder, **keys):

@@ -1,4 +1,4 @@
-"""A model travels to the pods in the chart's values, and a plug-in is refused."""
+"""A model travels to the pods in the chart's values, and a plug-in or BIND is refused."""
 
 from test_scenario_chart import refusal, render, scenario_in
 
@@ -15,3 +15,14 @@ def test_pods_get_a_modelled_algorithm():
 def test_the_chart_refuses_a_plugin():
     plugin = SIZES | {"library": "own.so", "secretKeyBytes": 32}
     assert "pods cannot load a plug-in" in refusal(algorithm="plugin", plugin=plugin)
+
+
+def test_the_chart_refuses_software_that_the_images_lack():
+    render(resolver={"software": "knot"}, zones={"software": "knot"})
+    bind = {"software": "bind"}
+    for key, values in [
+        ("resolver", {"resolver": bind}),
+        ("zones", {"zones": bind}),
+        ("zones.tld", {"zones": {"tld": bind}}),
+    ]:
+        assert f"{key}.software: the Kubernetes images have only knot" in refusal(**values)

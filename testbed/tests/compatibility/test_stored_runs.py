@@ -60,6 +60,16 @@ def test_every_figure_is_as_it_was(folder, expected):
     assert json.loads(pqdns("regress", folder, folder, "--json").stdout)["passed"]
 
 
+def test_it_ran_on_knot(folder):
+    for cell in json.loads(pqdns("show", folder, "--json").stdout)["cells"]:
+        software = cell["software"]
+        assert software["resolver"] == {"name": "knot", "version": "5.6.0"}
+        assert software["servers"] == {"name": "knot", "version": "3.2.6"}
+        resolved = open_run(folder).cell(cell["id"]).resolved
+        by = "resolver" if resolved["transport"] == "tcp-reuse" else "sidecar"
+        assert (cell["retriedBy"], cell["retryPolicy"]) == (by, "knot")
+
+
 def test_its_sidecars_had_no_guard(folder):
     cells = [cell.resolved for cell in open_run(folder).manifest.cells]
     assert {c["sidecar"]["guard"] for c in cells if c["transport"] != "tcp-reuse"} == {False}

@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path, variant):
         ("network: {bandwidth: }\nseed:", r"s.yaml:3: seed: has no value"),
         ("network: {delay: 1ms, jitter: 2ms}", "jitter is larger than its delay"),
         ("network: {ip: v6, tld: {mtu: 1000}}", "tld link's mtu"),
-        ("maxUdpSize: 256", "at least 512 with tcp-reuse"),
+        ("maxUdpSize: 256", "at least 512 with native"),
         ("workload: {queries: true}", "whole number"),
         ("workload: {qtype: AXFR}", "query type"),
         ("algorithmNumbers: {falcon-512: 13}", "cannot be number 13"),
@@ -129,7 +129,7 @@ def test_the_defaults_are_the_documented_ones(tmp_path):
     flat = keys.flatten(cell.settings.model_dump())
     expected = {
         "algorithm": "ml-dsa-44",
-        "transport": "tcp-reuse",
+        "transport": "native",
         "maxUdpSize": 1232,
         "network.bandwidth": "unlimited",
         "network.tcp.congestion": "cubic",
