@@ -35,7 +35,6 @@ async def of_node(host: Host, daemon: Resolver | Server | None) -> Reading:
             reading["cpuNs"][program], reading["residentBytes"][program] = cpu, memory
         except OSError:
             raise Failure(f"the {host.name} node's {program} has ended") from None
-    reading["kernel"] = _kernel(host.net)
     if daemon and daemon.sidecar:
         reading["sidecar"] = dict(await daemon.sidecar.counters())
     if isinstance(daemon, Server):
@@ -48,6 +47,8 @@ async def of_node(host: Host, daemon: Resolver | Server | None) -> Reading:
                 for number, tally in tallies.items()
                 for field, count in tally._asdict().items()
             }
+    # Last, so that it has any connection that reading the rest has opened.
+    reading["kernel"] = _kernel(host.net)
     return reading
 
 
