@@ -235,7 +235,7 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               transport:
                 nullable: true
-                description: 'How a large answer travels. One of: tcp-reuse, tcp-fresh, udp, arrf, arrf-sequential, qbf, turbodns.'
+                description: 'How a large answer travels. One of: tcp-reuse, tcp-fresh, udp, arrf, arrf-sequential, qbf, turbodns, native.'
                 x-kubernetes-preserve-unknown-fields: true
               maxUdpSize:
                 nullable: true
@@ -328,6 +328,10 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 type: object
                 properties:
+                  software:
+                    nullable: true
+                    description: 'What serves the zones. Kubernetes has only the default. One of: knot, bind.'
+                    x-kubernetes-preserve-unknown-fields: true
                   answers:
                     nullable: true
                     description: "`minimal` answers hold one RRSIG. `full` adds the zone's NS and glue: three RRSIGs. One of: minimal, full."
@@ -406,6 +410,10 @@ spec:
                         nullable: true
                         description: The zone's name. By default it comes from the file, or from the zones around it.
                         x-kubernetes-preserve-unknown-fields: true
+                      software:
+                        nullable: true
+                        description: 'In place of `zones.software`, for every server of this level. One of: knot, bind.'
+                        x-kubernetes-preserve-unknown-fields: true
                   tld:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
@@ -459,6 +467,10 @@ spec:
                       origin:
                         nullable: true
                         description: The zone's name. By default it comes from the file, or from the zones around it.
+                        x-kubernetes-preserve-unknown-fields: true
+                      software:
+                        nullable: true
+                        description: 'In place of `zones.software`, for every server of this level. One of: knot, bind.'
                         x-kubernetes-preserve-unknown-fields: true
                   sld:
                     nullable: true
@@ -514,11 +526,19 @@ spec:
                         nullable: true
                         description: The zone's name. By default it comes from the file, or from the zones around it.
                         x-kubernetes-preserve-unknown-fields: true
+                      software:
+                        nullable: true
+                        description: 'In place of `zones.software`, for every server of this level. One of: knot, bind.'
+                        x-kubernetes-preserve-unknown-fields: true
               resolver:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 type: object
                 properties:
+                  software:
+                    nullable: true
+                    description: 'What resolves and validates. Kubernetes has only the default. One of: knot, bind.'
+                    x-kubernetes-preserve-unknown-fields: true
                   algorithms:
                     nullable: true
                     description: What the resolver can validate; by default, all. Other zones resolve as insecure.

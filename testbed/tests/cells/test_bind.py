@@ -90,7 +90,7 @@ def test_bind_validates_every_algorithm_and_refuses_each_when_it_is_corrupted(tm
 
 
 def test_each_kind_of_answer_misses_and_leaves_the_keys_cached(tmp_path):
-    records = ["@ NS ns.elsewhere.net.", "@ A 192.0.2.1", "www CNAME @", "a\\;b\\\"c A 192.0.2.2"]
+    records = ["@ NS ns.elsewhere.net.", "@ A 192.0.2.1", "www CNAME @", 'a\\;b\\"c A 192.0.2.2']
     sld = {"file": zone_file(tmp_path, "shop.example.", *records), "software": "bind"}
     cases = {
         "existing": {},
