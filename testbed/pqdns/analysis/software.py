@@ -5,7 +5,7 @@ from typing import Literal
 
 from pqdns.runs.records import CellEntry, Environment, Record
 from pqdns.software import RESOLVERS, SERVERS
-from pqdns.software.drivers import ResolverDriver, ServerDriver, version_in
+from pqdns.software.drivers import Driver, version_in
 from pqdns.transports import SIDECAR_POLICY, TRANSPORTS
 
 RetriedBy = Literal["resolver", "sidecar"]
@@ -29,7 +29,7 @@ class Software(Record):
         return [_title(RESOLVERS, self.resolver)], servers
 
 
-Drivers = Mapping[str, type[ResolverDriver] | type[ServerDriver]]
+Drivers = Mapping[str, type[Driver]]
 
 
 def _title(drivers: Drivers, release: Release) -> str:

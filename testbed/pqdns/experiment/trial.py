@@ -46,6 +46,11 @@ def _require_capable(settings: Settings) -> None:
         )
     if settings.max_udp_size > resolver.max_udp_size and not settings.has_resolver_sidecar():
         raise Unsupported(f"{title} takes no answer over {resolver.max_udp_size:,} bytes by UDP")
+    if settings.transport in resolver.unreadable and not settings.has_resolver_sidecar():
+        raise Unsupported(
+            f"with no sidecar of its own, {title} takes {settings.transport}'s truncated "
+            "responses for malformed, and does not turn to TCP"
+        )
     for number in resolver.reserved_numbers.intersection(settings.resolver_numbers()):
         raise Unsupported(f"{title} has its own use for algorithm {number}; see algorithmNumbers")
 

@@ -121,8 +121,8 @@ class Settings(Section):
         }
 
     def products(self) -> list[Product]:
-        drivers = [*map(self.server_driver, LEVELS), self.resolver_driver()]
-        return list(dict.fromkeys(driver.product for driver in drivers))
+        servers = (self.server_driver(level).product for level in LEVELS)
+        return [*servers, self.resolver_driver().product]
 
     def has_resolver_sidecar(self) -> bool:
         return TRANSPORTS[self.transport].is_beside_resolver(self.sidecar.side)

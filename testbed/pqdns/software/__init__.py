@@ -3,7 +3,7 @@
 from pqdns import system
 from pqdns.software.bind.resolver import BindResolver
 from pqdns.software.bind.server import BindServer
-from pqdns.software.drivers import Product, ResolverDriver, ServerDriver
+from pqdns.software.drivers import Driver, Product, ResolverDriver, ServerDriver
 from pqdns.software.knot.resolver import KnotResolver
 from pqdns.software.knot.server import KnotServer
 
@@ -14,7 +14,8 @@ SERVERS: dict[str, type[ServerDriver]] = {"knot": KnotServer, "bind": BindServer
 #: All that a scenario needs unless it asks for more, and all that the Kubernetes images have.
 DEFAULT = "knot"
 DEFAULT_PRODUCTS: list[Product] = [SERVERS[DEFAULT].product, RESOLVERS[DEFAULT].product]
-PRODUCTS = list(dict.fromkeys(d.product for d in [*SERVERS.values(), *RESOLVERS.values()]))
+_DRIVERS: list[type[Driver]] = [*SERVERS.values(), *RESOLVERS.values()]
+PRODUCTS = list(dict.fromkeys(driver.product for driver in _DRIVERS))
 
 
 def missing_packages() -> list[str]:

@@ -36,6 +36,19 @@ def version_in(line: str | None) -> str | None:
     return found[0] if found else None
 
 
+@dataclass
+class Driver(ABC):
+    """A product's running program. What it can do is declared on the class."""
+
+    product: ClassVar[Product]
+
+    host: Host
+    program: Program
+
+    @abstractmethod
+    async def statistics(self) -> dict[str, float]: ...
+
+
 class Retries(NamedTuple):
     """When a query to a server is sent again."""
 
@@ -89,9 +102,7 @@ class Counted(NamedTuple):
         return last - first
 
 
-@dataclass
-class ResolverDriver(ABC):
-    product: ClassVar[Product]
+class ResolverDriver(Driver):
     #: It gives up on a look-up after this long.
     limit_seconds: ClassVar[int]
     retries: ClassVar[Retries]
@@ -101,9 +112,8 @@ class ResolverDriver(ABC):
     keeps_connections: ClassVar[bool]
     #: Algorithm numbers that it has another use for.
     reserved_numbers: ClassVar[frozenset[int]] = frozenset()
-
-    host: Host
-    program: Program
+    #: Transports whose truncated responses it takes for malformed, if no sidecar reads them for it.
+    unreadable: ClassVar[frozenset[str]] = frozenset()
 
     @classmethod
     @abstractmethod
@@ -149,14 +159,9 @@ class ServerSetup:
     full: bool = False
 
 
-@dataclass
-class ServerDriver(ABC):
-    product: ClassVar[Product]
+class ServerDriver(Driver):
     #: It sends no larger datagram, so past this it needs the sidecar whatever the transport.
     max_udp_size: ClassVar[int]
-
-    host: Host
-    program: Program
 
     @classmethod
     @abstractmethod

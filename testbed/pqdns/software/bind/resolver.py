@@ -33,6 +33,8 @@ class BindResolver(ResolverDriver):
     keeps_connections = False
     # Its table of algorithms has TSIG's here.
     reserved_numbers = frozenset({157, *range(160, 166)})
+    # It refuses a record of another class than the question's, and an RRFRAG's class is its ID.
+    unreadable = frozenset({"arrf", "arrf-sequential"})
 
     control: rndc.Rndc
     channel: Loopback
