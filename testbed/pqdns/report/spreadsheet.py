@@ -71,6 +71,11 @@ FIGURES: dict[str, Callable[[CellResult], Any]] = {
     "publishedBytesPerQuery": lambda c: c.published and c.published.bytes_per_query,
     "publishedRoundTrips": lambda c: c.published and c.published.round_trips,
     "verified": lambda c: " ".join(c.verified),
+    "resolverSoftware": lambda c: c.software.resolver.name,
+    "resolverVersion": lambda c: c.software.resolver.version,
+    "serverSoftware": lambda c: c.software.servers.name,
+    "serverVersion": lambda c: c.software.servers.version,
+    "retriedBy": lambda c: c.retried_by,
     "reason": lambda c: c.reason,
     "notes": lambda c: "; ".join(c.notes),
 }

@@ -126,6 +126,7 @@ def test_bind_knows_only_the_listed_algorithms_and_declares_what_it_cannot_do(tm
         "classical unknown": {"resolver.algorithms": ["ed25519"], "algorithm": "ecdsa-p256"},
         "post-quantum unknown": {"resolver.algorithms": ["ed25519"]},
         "root unknown": {"resolver.algorithms": ["ml-dsa-44"]},
+        "ARRF's maps": {"transport": "arrf", "sidecar.side": "servers"},
         "kept connection": {"transport": "tcp-reuse"},
         "large datagram": {"maxUdpSize": 5000},
         "TSIG's number": {"algorithmNumbers": {"ml-dsa-44": 163}},
@@ -134,7 +135,8 @@ def test_bind_knows_only_the_listed_algorithms_and_declares_what_it_cannot_do(tm
     for cell, verified in zip(outcome.cells, (["ed25519"], ["ed25519"], []), strict=False):
         assert (cell["status"], cell["answered"], cell["validated"]) == ("ok", 3, 0), cell
         assert cell["verified"] == verified
-    for cell, cause in zip(outcome.cells[3:], ("no connection", "4,096", "163"), strict=True):
+    causes = ["malformed", "no connection", "4,096", "163"]
+    for cell, cause in zip(outcome.cells[3:], causes, strict=True):
         assert cell["status"] == "unsupported"
         assert cause in cell["reason"]
 

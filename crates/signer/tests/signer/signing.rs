@@ -104,6 +104,17 @@ fn roles_decide_what_each_key_signs() {
 }
 
 #[test]
+fn a_name_can_be_signed_by_one_algorithm_whatever_its_role() {
+    let lab = Lab::new(format!("{APEX}bad A 198.18.0.1\n"));
+    lab.sign(json!({"signedOnlyBy": {"bad.example": 15}, "keys": [
+        {"algorithm": "ed25519", "role": "ksk"},
+        {"algorithm": "ecdsa-p256", "role": "zsk"},
+    ]}));
+    let counts = json!({"ed25519": 2, "ecdsa-p256": 4});
+    assert_eq!(lab.verify()["algorithms"], counts);
+}
+
+#[test]
 fn a_seeded_key_depends_on_its_zone_and_role_but_not_on_other_keys() {
     let lab = Lab::new(APEX);
     let ds = |origin: &str, seed: u64, keys: Value, index: usize| {
