@@ -36,7 +36,7 @@ def test_cells_are_the_product_less_exclude_plus_include():
         ("falcon-512", "tcp-fresh", "far"),
         ("falcon-512", "arrf", "slow"),
         ("falcon-512", "arrf", "far"),
-        ("ed448", "tcp-reuse", "far", 512),
+        ("ed448", "native", "far", 512),
     ]
     link = cells[0].settings.network.link("sld")
     assert (link.delay, link.bandwidth, link.mtu) == (10**7, 128_000, 1400)
