@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import cells_of
-from pqdns.errors import BadInput
+from pqdns.errors import InputError
 from pqdns.software.bind import rndc
 
 
@@ -16,7 +16,7 @@ def test_a_level_has_its_own_software_on_all_of_its_servers():
     assert programs == dict.fromkeys(["root", "sld", "sld2"], "named") | dict.fromkeys(
         ["tld", "tld2"], "knotd"
     )
-    with pytest.raises(BadInput, match="knot, bind"):
+    with pytest.raises(InputError, match="knot, bind"):
         cells_of(resolver={"software": "unbound"})
 
 
@@ -27,7 +27,7 @@ def test_an_axis_whose_cells_would_run_the_same_programs_is_refused():
         {"matrix": kept},
         {"matrix": {"zones.software": ["knot", "bind"]}, "zones": everywhere},
     ):
-        with pytest.raises(BadInput, match="changes nothing"):
+        with pytest.raises(InputError, match="changes nothing"):
             cells_of(**keys)
     assert len(cells_of(matrix=kept | {"resolver.software": ["knot", "bind"]})) == 4
 

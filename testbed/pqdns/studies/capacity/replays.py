@@ -49,7 +49,7 @@ class Replays:
         for cell in self.cells:
             table = self.run.table("timeline", cell.id)
             if lacking := [name for name in COUNTERS if table[name].has_nulls()]:
-                raise BadInput(
+                raise InputError(
                     f"the model needs the resolver's count of {' and '.join(lacking)}, and "
                     f"{cell.resolved['resolver']['software']} gave none in {cell.id}"
                 )
