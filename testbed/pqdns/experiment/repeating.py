@@ -13,6 +13,7 @@ from pqdns.scenario.load import from_document
 from pqdns.scenario.matrix import Scenario
 from pqdns.scenario.problems import KeyPath
 from pqdns.scenario.zones import LEVELS
+from pqdns.software import PRODUCTS
 from pqdns.zones.cache import digest
 
 
@@ -87,9 +88,8 @@ def require_resumable(run: Run) -> None:
     manifest = run.manifest
     if manifest.state not in ("cancelled", "failed"):
         raise InputError(f"this run is {manifest.state}, so there is nothing to resume")
-    here, there = (
-        keys.flatten(e.model_dump()) for e in (environment.describe(), manifest.environment)
-    )
+    now = environment.describe(p for p in PRODUCTS if p.program in manifest.environment.software)
+    here, there = (keys.flatten(e.model_dump()) for e in (now, manifest.environment))
     here["backend"], there["backend"] = "local", manifest.backend
     if differing := [key for key in here | there if here.get(key) != there.get(key)]:
         key = differing[0]

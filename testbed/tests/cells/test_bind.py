@@ -1,5 +1,6 @@
 """BIND as the resolver and as the servers, beside Knot."""
 
+import copy
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +11,8 @@ import pytest
 from harness import in_testbed, pqdns, run, zone_file
 from pqdns import native, system
 from pqdns.algorithms import ALGORITHMS
+from pqdns.errors import InputError
+from pqdns.experiment.repeating import require_resumable
 from pqdns.metrics.node_values import of_nodes
 from pqdns.metrics.series import key
 from pqdns.plan.questions import Question
@@ -193,8 +196,17 @@ def test_the_library_stops_a_bind_of_another_release(tmp_path):
     linked = subprocess.run(["ldd", named], capture_output=True, text=True, check=True).stdout
     [libdns] = [Path(word) for word in linked.split() if "/libdns-" in word]
     for release, status in [("9.18.99", 0), ("9.20.0", 1)]:
-        copy = shutil.copy(libdns, tmp_path / f"libdns-{release}.so")
-        env = {"LD_PRELOAD": f"{native.path(native.SHIM)}:{copy}"}
+        other = shutil.copy(libdns, tmp_path / f"libdns-{release}.so")
+        env = {"LD_PRELOAD": f"{native.path(native.SHIM)}:{other}"}
         done = subprocess.run([named, "-v"], env=env, capture_output=True, text=True)
         assert done.returncode == status
     assert "BIND 9.18 alone, and this BIND differs: it has libdns-9.20.0.so" in done.stderr
+
+
+def test_a_run_on_bind_is_resumed_only_on_the_same_bind(matrix):
+    stopped = copy.deepcopy(matrix.run)
+    stopped.manifest.state = "cancelled"
+    require_resumable(stopped)
+    stopped.manifest.environment.software["named"] = "BIND 9.18.0"
+    with pytest.raises(InputError, match=r"named was BIND 9\.18\.0"):
+        require_resumable(stopped)
