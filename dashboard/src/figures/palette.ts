@@ -37,7 +37,16 @@ const DASHES = ["none", "7 3", "2 3", "none", "9 3 2 3", "5 5", "none", "12 4", 
 const SYMBOLS = ["circle", "square", "diamond", "triangle", "wye", "cross", "star"] as const;
 
 /** In the order of the CLI's plots, so that a transport has one colour everywhere. */
-const TRANSPORTS = ["tcp-reuse", "tcp-fresh", "udp", "arrf", "arrf-sequential", "qbf", "turbodns", "native"];
+const TRANSPORTS = [
+  "tcp-reuse",
+  "tcp-fresh",
+  "udp",
+  "arrf",
+  "arrf-sequential",
+  "qbf",
+  "turbodns",
+  "native",
+];
 
 /** The series that come first get the colours that differ most. */
 const CONTRASTING = [0, 3, 6, 5, 4, 1, 2, 7];
