@@ -107,7 +107,9 @@ def test_a_zone_that_does_not_validate_is_the_testbeds_fault_even_under_loss(tmp
 def test_queries_that_vanish_for_no_reason_make_the_cell_invalid(tmp_path):
     async def deafen(testbed):
         rule = "add table inet t; add chain inet t c { type filter hook input priority 0; };"
-        await testbed.resolver.host.call(["nft", rule + "add rule inet t c udp dport 53 drop"])
+        await testbed.placement.hosts["resolver"].call(
+            ["nft", rule + "add rule inet t c udp dport 53 drop"]
+        )
 
     plan = plan_of(tmp_path, algorithm="ed25519", workload={"queries": 2, "timeout": "100ms"})
     trial = attempted(plan, tmp_path, deafen)
@@ -117,7 +119,7 @@ def test_queries_that_vanish_for_no_reason_make_the_cell_invalid(tmp_path):
 def test_a_sidecar_without_sockets_makes_the_cell_invalid(tmp_path):
     async def one_port(testbed):
         narrow = "echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range"
-        await testbed.resolver.host.call(["sh", "-c", narrow])
+        await testbed.placement.hosts["resolver"].call(["sh", "-c", narrow])
 
     keys = {"algorithm": "ml-dsa-44", "transport": "tcp-fresh", "workload": {"queries": 4}}
     trial = attempted(plan_of(tmp_path, **keys), tmp_path, one_port)

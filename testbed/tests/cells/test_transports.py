@@ -189,6 +189,8 @@ def test_a_sidecar_on_one_end_falls_back_to_tcp(tmp_path):
 
 def test_a_segment_finds_its_socket_only_after_the_sidecars_queue(tmp_path):
     async def work(testbed):
-        return await testbed.resolver.host.call(["cat", "/proc/sys/net/ipv4/tcp_early_demux"])
+        return await testbed.placement.hosts["resolver"].call(
+            ["cat", "/proc/sys/net/ipv4/tcp_early_demux"]
+        )
 
     assert in_testbed(tmp_path, work, transport="turbodns").strip() == "0"
