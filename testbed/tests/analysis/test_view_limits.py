@@ -127,5 +127,5 @@ def test_traffic_is_sampled_past_20000_questions(tmp_path, past):
 def test_a_fit_needs_10_intervals(past):
     rates = np.outer(np.arange(1.0, 11 - past), [16, 8, 4, 8, 4])
     with refused_if(past, "9 intervals and a fit needs 10"):
-        model, quality = fit(rates, seed=1)
+        model, quality = fit([rates])
         assert (model.whole().slope, len(quality.points)) == (0.25, 10)

@@ -12,7 +12,7 @@ from pqdns.experiment import traffic
 from pqdns.experiment.verdicts import Invalid
 from pqdns.nodes import replay
 from pqdns.runs.records import Trial
-from pqdns.traffic.folder import Traffic
+from pqdns.traffic.folder import Traffic, record_digests
 
 SMALL = {"domains": 30, "rate": 60, "duration": "2s", "clients": 5}
 ZONES = {"servers": 3, "tldServers": 2}
@@ -94,6 +94,7 @@ def test_a_clients_retry_over_tcp_is_no_cache_hit(tmp_path):
     (tmp_path / "names").write_text("a.com A\nb.com A\nc.com A\na.com A\n")
     pqdns("import", tmp_path / "names", "-o", tmp_path / "seen")
     pellet_file(tmp_path / "seen", ["a.com.", "b.com.", "c.com.", "a.com."], 4, dnssec_ok=True)
+    record_digests(tmp_path / "seen")
     outcome = run(tmp_path, zones={"servers": 1, "tldServers": 1}, workload={"traffic": "seen"})
     [cell] = outcome.cells
     assert outcome.table("timeline", cell)["requests", "finished"].row(-1) == (8, 4)
