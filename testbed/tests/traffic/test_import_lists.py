@@ -31,8 +31,12 @@ TYPED = ["a.com. A", "b.org. MX", "c.de. AAAA"]
         "origin,rank\nhttps://a.com,1000\nhttp://b.org:8080,1000\nhttps://bücher.de/,5000\n",
         "rank\tdomain\n1\ta.com\nrank\tdomain\n2\tb.org\n3\tbücher.de\n",
         "sep=;\n; a comment; of sorts\n1;a.com\n;b.org\n#REF!;bücher.de\n",
+        "rank,domain,time\n1,a.com,0.3\n2,b.org,0.1\n3,bücher.de,0.2\n",
+        "rank,domain,timestamp\n1,a.com,1772442840\n2,b.org,1772442840\n3,bücher.de,\n",
+        "id,domain,country_code\n7,a.com,1\n8,b.org,44\n9,bücher.de,49\n",
+        "domain,ip,seen\n" + PLAIN.replace("\n", ",192.0.2.1,2026-03-02 09:14:00\n"),
     ],
-    ids=range(17),
+    ids=range(21),
 )
 def test_a_name_list_however_it_is_saved(imported, content):
     traffic = imported(content)
@@ -52,8 +56,9 @@ def test_a_name_list_however_it_is_saved(imported, content):
         "domain,type\na.com,1\nb.org,15\nc.de,28\n",
         "domain,type\na.com,1\nb.org,9\nc.de,2\n",
         "Type, Name\nA, a.com\nMX, b.org\nAAAA, c.de\n",
+        "qname,qtype_id\na.com,1\nb.org,15\nc.de,28\n",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_list_with_types(imported, content):
     assert questions(imported(content).pellet) == TYPED
@@ -96,8 +101,11 @@ def test_a_list_is_evenly_spaced_among_its_clients(imported):
         "   1 c.de\n 100 b.org\n 300 a.com\n",
         "100 b.org\tA\n300 a.com\tA\n1 c.de\tA\n",
         "Name;Count\na.com;300\nb.org;100\nc.de;1\nd.de;0\nTotal;401\n",
+        "domain|count(domain)\na.com|300\nb.org|100\nc.de|1\n",
+        "qname,qtype,cnt\na.com,A,300\nb.org,A,100\nc.de,A,1\n",
+        "domain,num_queries\na.com,300\nb.org,100\nc.de,1\n",
     ],
-    ids=range(4),
+    ids=range(7),
 )
 def test_counts_are_kept_and_their_queries_shuffled(imported, content):
     asked = questions(imported(content).pellet)

@@ -122,6 +122,7 @@ FORMS = {
     "BIND, journal": "<t:%FT%T>+0100 ns1 named[9]: " + BIND,
     "BIND, journal as JSON": json.dumps({"__REALTIME_TIMESTAMP": "<epoch>000001", "MESSAGE": BIND}),
     "BIND, Docker": json.dumps({"log": BIND + "\n", "time": "<t:%FT%T>.5Z"}),
+    "BIND, milliseconds from 1970": "<epoch>100 " + BIND,
     "BIND 9.8": "<t:%d-%b-%Y %T>.100 client <ip6>#5300: view in: query: <name> IN <type> -",
     "BIND, TSIG and failures": "<t:%d-%b-%Y %T>.1 "
     + BIND.replace("#5300", "#5300/key k")
@@ -196,11 +197,22 @@ def test_each_form_gives_the_six_and_counts_every_other_line(imported, form):
         ),
         ("seen,ip,name,kind", "<epoch>000,<ip>,<name>,<type>"),
         ("\n".join(["Feb  1 00:00:00 ns cron[1]: a.com"] * 300), DNSMASQ),
+        (
+            "timestamp,operation,queryip,qname,qtype",
+            "<epoch>.1,CLIENT_QUERY,<ip>,<name>,<type>\n<epoch>.2,CLIENT_RESPONSE,<ip>,<name>,<type>",
+        ),
+        ("time,client,qname,query_type_id", "<epoch>,<ip>,<name>,<code>"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_what_comes_before_the_queries(imported, header, template):
     assert_is_the_six(imported(log(template, header + "\n")))
+
+
+def test_a_table_of_questions_keeps_its_times_or_clients_under_any_heading(imported):
+    timed = imported(log("<t:%F %T>,<name>,<type>", "UtcTime,QueryName,Type\n"))
+    assert [row[0] // 10**6 for row in sent(timed.pellet)] == [row[0] for row in SIX]
+    assert_is_the_six(imported(log("<ip>,<name>,<type>", "source,name,type\n")), is_timed=False)
 
 
 def test_a_log_without_times_keeps_its_clients(imported):
@@ -312,6 +324,12 @@ def test_dnstap_gives_each_clients_query_once_with_its_answer(imported, kinds):
                 )
             ],
             "-e ip.dst",
+        ),
+        ([log("Mär 02 <t:%T> ns named[1]: " + BIND)], "BIND query log.*short-iso"),
+        ([log("@4000000069a5550<n>1e2f3a4b " + BIND)], "BIND query log.*tai64nlocal"),
+        (
+            [log("<epoch>.1,Q,<name>,<type>\n<epoch>.2,R,<name>,<type>", "time,way,name,type\n")],
+            "two rows, which column 2 tells apart",
         ),
         ([log(DNSMASQ + "\n" + UNBOUND)], "line 2: it is of another format"),
         ([log(DNSMASQ), log(UNBOUND)], "cannot be merged"),

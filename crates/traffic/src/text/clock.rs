@@ -33,9 +33,9 @@ static CALENDAR: LazyLock<Regex> = LazyLock::new(|| {
     )
     .expect("it is valid")
 });
-/// Seconds from 1970 as Unbound and journalctl write them, or from the boot.
+/// A time from 1970 as Unbound, journalctl and log collectors write it, or seconds from the boot.
 static COUNTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:^ *|\[)([0-9]{10}(?:\.[0-9]+)?)[\] ]|^\[ *([0-9]+\.[0-9]{6})\]")
+    Regex::new(r"(?:^ *|\[)([0-9]{10}(?:\.[0-9]+|(?:[0-9]{3}){1,3})?)[\] \t,]|^\[ *([0-9]+\.[0-9]{6})[\] ]")
         .expect("it is valid")
 });
 static TIME_OF_DAY: LazyLock<Regex> =
@@ -185,7 +185,8 @@ impl Stamp {
                 Self::of_number(found.get(1).or(found.get(2))?.as_str())
             });
         match stamp {
-            None if is_time_of_day(prefix) => Err(UnknownTime),
+            // runit, s6 and daemontools start a line with a TAI64N label.
+            None if is_time_of_day(prefix) || prefix.starts_with("@4000") => Err(UnknownTime),
             stamp => Ok(stamp),
         }
     }
@@ -301,6 +302,7 @@ mod tests {
         let same = [
             "[1772442840] unbound[1:0] ",
             "1772442840.000000 host named[1]: ",
+            "1772442840000 named[1]: ",
             "2026-03-02T10:44:00+01:30 host ",
             "<30>1 2026-03-02T01:14:00.000-0800 host ",
             "Mon 2026-03-02 09:14:00 UTC host ",

@@ -207,22 +207,21 @@ impl<'a> Sample<'a> {
                 _ => unknown = unknown.or(Some(column)),
             }
         }
+        // Words between spaces are a sentence, and its numbers no column.
+        if unknown.is_some() && self.separator.is_none() {
+            return Err(None);
+        }
         let is_log = columns.find(Field::Time).is_some() || !columns.addresses.is_empty();
         for &column in &numbers {
             self.place_numbers(column, &numbers, is_log, &mut columns)?;
         }
         // After a rank and a name, a list may say anything of that name.
-        let is_ranking = !is_log
-            && name == 1
-            && columns.find(Field::Rank) == Some(0)
-            && self.separator.is_some();
+        let is_ranking = !is_log && name == 1 && columns.find(Field::Rank) == Some(0);
         if let Some(column) = unknown.filter(|_| !is_ranking) {
-            return Err(self.separator.map(|_| {
-                format!(
-                    "column {} is of no known kind; {ASK_FOR_HEADER}",
-                    column + 1
-                )
-            }));
+            return Err(Some(format!(
+                "column {} is of no known kind; {ASK_FOR_HEADER}",
+                column + 1
+            )));
         }
         self.check_addresses(&columns)?;
         self.check_responses(&columns)?;
@@ -252,11 +251,15 @@ impl<'a> Sample<'a> {
             .is_some_and(|column| self.mostly(column, has_nanos))
     }
 
-    fn is_of_types(&self, column: usize) -> bool {
+    pub fn is_of_numbers(&self, column: usize) -> bool {
+        self.mostly(column, |cell| cells::rank(cell).is_some())
+    }
+
+    pub fn is_of_types(&self, column: usize) -> bool {
         let usual = self.count(column, |cell| {
             cells::number(cell).is_some_and(|number| USUAL_TYPES.contains(&number))
         });
-        10 * usual >= 8 * self.cells(column).count()
+        usual > 0 && 10 * usual >= 8 * self.cells(column).count()
     }
 
     /// A column of numbers holds ranks, counts, types, or something else that tshark knows of a packet.
@@ -413,6 +416,35 @@ impl<'a> Sample<'a> {
             )));
         }
         Ok(())
+    }
+
+    /// Where a log has each question twice, and a column that is not understood tells the two rows
+    /// apart, one is the response. Read as queries, they would double the load.
+    pub fn check_pairs(&self, columns: &Columns) -> Result<(), Unfit> {
+        if columns.find(Field::IsResponse).is_some() || columns.find(Field::Time).is_none() {
+            return Ok(());
+        }
+        let key = [Field::Name, Field::Type].map(|field| columns.find(field));
+        let tells_apart = |&column: &usize| {
+            let mut balances = foldhash::HashMap::<_, i64>::default();
+            for row in self.rows {
+                let question = key.map(|column| row.get(column?));
+                let is_as_first = row.get(column) == self.rows[0].get(column);
+                *balances.entry(question).or_default() += if is_as_first { 1 } else { -1 };
+            }
+            let unpaired: u64 = balances.values().map(|left| left.unsigned_abs()).sum();
+            balances.len() > 2 && 10 * unpaired <= self.rows.len() as u64
+        };
+        (0..self.width)
+            .filter(|&column| !columns.holds(column) && self.distinct(column) == 2)
+            .find(tells_apart)
+            .map_or(Ok(()), |column| {
+                Err(Some(format!(
+                    "each question has two rows, which column {} tells apart; \
+                     keep only the queries, or head a column `qr` that is 1 for a response",
+                    column + 1
+                )))
+            })
     }
 
     /// Any of a message's flags looks the same, but only a response repeats an earlier name.

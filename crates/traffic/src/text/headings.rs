@@ -76,6 +76,7 @@ pub static PLAIN: Table = Table {
                 "srcip",
                 "sourceip",
                 "srcaddr",
+                "queryip",
                 "sourceaddress",
                 "src",
                 "remote",
@@ -98,6 +99,12 @@ pub static PLAIN: Table = Table {
     ],
     adjust: |row| {
         row.is_typed = true;
+        if let Some((party, is_response)) = dnstap_kind(&row[Field::IsResponse]) {
+            if !is_response && matches!(party, "RESOLVER" | "FORWARDER") {
+                return Err(Skip::OwnLookup.into());
+            }
+            row[Field::IsResponse] = if is_response { "1" } else { "0" }.into();
+        }
         Ok(())
     },
 };
@@ -214,6 +221,9 @@ pub static PIHOLE: Table = Table {
 /// In a log these may as well head the client's name.
 pub const HOST_HEADINGS: [&str; 3] = ["hostname", "host", "name"];
 
+/// These head what was asked, and never a list of domains.
+pub const QUERY_HEADINGS: [&str; 5] = ["qname", "queryname", "questionname", "query", "question"];
+
 /// What `zeek-cut` and `SELECT * FROM queries` give, with no header.
 pub const ZEEK_COLUMNS: [&str; 19] = [
     "ts",
@@ -262,6 +272,33 @@ pub fn fold(heading: &str) -> String {
     (heading.chars().filter(char::is_ascii_alphanumeric))
         .collect::<String>()
         .to_ascii_lowercase()
+}
+
+/// What people call the result of `COUNT(*)`. `heading` is folded.
+pub fn is_of_counts(heading: &str) -> bool {
+    let words = ["cnt", "queries", "lookups", "requests", "hits", "freq"];
+    words.iter().any(|word| heading.contains(word))
+        || matches!(
+            heading,
+            "n" | "c" | "num" | "total" | "sum" | "occurrences" | "volume"
+        )
+        || (heading.starts_with("count") && !heading.starts_with("countr"))
+        || ["totalcount", "hitcount", "requestcount", "lookupcount"].contains(&heading)
+}
+
+/// Such as `qtype_id` or `dns_query_type`. `heading` is folded.
+pub fn is_of_types(heading: &str) -> bool {
+    let words = ["qtype", "qrytype", "querytype", "rrtype", "recordtype"];
+    words.iter().any(|word| heading.contains(word)) || matches!(heading, "rr" | "qt" | "rtype")
+}
+
+/// Tables made from dnstap have its kinds of message, such as `CLIENT_QUERY`: whose it is, and
+/// whether it is a response.
+pub fn dnstap_kind(cell: &str) -> Option<(&str, bool)> {
+    let (party, kind) = cell.split_once('_')?;
+    let parties = ["CLIENT", "AUTH", "STUB", "TOOL", "RESOLVER", "FORWARDER"];
+    (parties.contains(&party) && matches!(kind, "QUERY" | "RESPONSE"))
+        .then_some((party, kind == "RESPONSE"))
 }
 
 /// `header` is folded.

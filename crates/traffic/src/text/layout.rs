@@ -216,7 +216,8 @@ fn headed(header: &[String], sample: &Sample) -> Result<(&'static Table, Columns
     for (column, heading) in header.iter().enumerate() {
         let field = match heading.as_str() {
             _ if sample.mostly(column, |cell| {
-                cell.len() > 4 && cells::flag(cell).is_some() && !cell.eq_ignore_ascii_case("false")
+                let is_word = cell.len() > 4 && !cell.eq_ignore_ascii_case("false");
+                headings::dnstap_kind(cell).is_some() || (is_word && cells::flag(cell).is_some())
             }) =>
             {
                 columns.remove(column);
@@ -225,6 +226,7 @@ fn headed(header: &[String], sample: &Sample) -> Result<(&'static Table, Columns
             // `mx` and `md` are TLDs too.
             _ if columns.holds(column) || heading == "tld" => continue,
             _ if heading.contains("rank") && !heading.contains("pagerank") => Field::Rank,
+            _ if headings::is_of_types(heading) && sample.is_of_types(column) => Field::Type,
             _ if sample.mostly(column, |cell| cell == "IN") => Field::Class,
             _ if sample.mostly(column, |cell| cells::qtype(cell).is_some()) => Field::Type,
             "date"
@@ -259,7 +261,23 @@ fn headed(header: &[String], sample: &Sample) -> Result<(&'static Table, Columns
             "several columns hold names; head those that were asked for `qname`".into(),
         ));
     }
-    if let Some((time, client)) = time.zip(client) {
+    // Alone, each makes a log only where it comes before a question.
+    let is_asked = headings::QUERY_HEADINGS.contains(&header[name].as_str());
+    let is_of_query = |column: &usize| {
+        (is_asked || columns.has_types) && *column < name && columns.find(Field::Count).is_none()
+    };
+    let (lone_time, lone_client) = (time.filter(is_of_query), client.filter(is_of_query));
+    let count = (0..header.len()).find(|&column| {
+        !columns.holds(column)
+            && headings::is_of_counts(&header[column])
+            && sample.is_of_numbers(column)
+    });
+    // An address after a listed name is that name's own.
+    let is_client = |&column: &usize| {
+        let is_log = is_asked || columns.has_types || column < name;
+        columns.holds(column) || (is_log && columns.find(Field::Rank).is_none())
+    };
+    if let Some((time, client)) = time.zip(client.filter(is_client)) {
         if !columns.holds(client)
             && unused(&|column| column != client && is_address(column)).is_some()
         {
@@ -269,7 +287,18 @@ fn headed(header: &[String], sample: &Sample) -> Result<(&'static Table, Columns
         }
         columns.add(Field::Time, time);
         columns.add(Field::Client, client);
+    } else if columns.find(Field::Rank).is_some() {
+        if let Some(column) = time.or(client) {
+            columns.remove(column);
+        }
+    } else if let Some(count) = count.filter(|_| columns.find(Field::Count).is_none()) {
+        columns.add(Field::Count, count);
+    } else if let Some(time) = lone_time {
+        columns.add(Field::Time, time);
+    } else if let Some(client) = lone_client {
+        columns.add(Field::Client, client);
     }
+    sample.check_pairs(&columns)?;
     if let Some(time) = columns
         .find(Field::Time)
         .filter(|&time| !sample.is_time(time) && columns.find(Field::Date).is_none())

@@ -92,8 +92,23 @@ fn grammar_of(sample: &[Line], port: u16) -> Result<Grammar> {
     match (logs.first(), 10 * logs.len() > sample.len()) {
         (Some(log), true) => Ok(Grammar::Log(log)),
         (log, _) => table_of(sample, port)
-            .or_else(|refusal| log.map(|log| Grammar::Log(log)).ok_or(refusal)),
+            .or_else(|refusal| log.map(|log| Grammar::Log(log)).ok_or(refusal))
+            .map_err(|refusal| near_miss(sample, port).unwrap_or(refusal)),
     }
+}
+
+/// The refusal of a known server's lines, as when the months are in another language.
+fn near_miss(sample: &[Line], port: u16) -> Option<Error> {
+    sample.iter().find_map(|line| {
+        let message = Message::of(&line.text);
+        let log = (LOGS.iter()).find(|log| log.entry(&message, port).is_some())?;
+        let cause = format!(
+            "it is like the format \"{}\", but a time or a field is written in an unknown way; \
+             times such as 2026-03-02T09:14:00 are read (journalctl -o short-iso-precise, tai64nlocal)",
+            log.name
+        );
+        Some(refusal(Some(line), Some(cause)))
+    })
 }
 
 fn table_of(sample: &[Line], port: u16) -> Result<Grammar> {
