@@ -14,7 +14,7 @@ FILES = Path(__file__).with_name("operator-files")
 KEY = "/T/rPJJQt5dKm1KLaWNjIaRhtV71W3vq/YCamp6SW3mmNC+g/biylNl/xhA9kgib"
 #: Each file's origin, and records that it holds.
 EXPECTED = {
-    "provider-export": ("example.org.", ["www.example.org. 1 A 192.0.2.10"]),
+    "provider-export": ("example.org.", ["www.example.org. 300 A 192.0.2.10"]),
     "windows-aging": ("corp.example.", ["desk-07.corp.example. 1200 A 192.0.2.57"]),
     "relative-origin": ("example.org.", ["bench.lab.example.org. 3600 A 192.0.2.2"]),
     "generate": (
@@ -45,7 +45,9 @@ def test_an_operators_file_is_signed_and_uploaded(tmp_path, monkeypatch, name):
     for answer, copy in [(result, signed), (upload, stored)]:
         assert answer["origin"] == origin
         assert records(copy) >= set(expected)
-        assert ["no $TTL" in w for w in answer["warnings"]] == [True] * (name == "no-ttl")
+        causes = {"no-ttl": ["no $TTL"], "provider-export": ['"Auto"']}.get(name, [])
+        for cause, warning in zip(causes, answer["warnings"], strict=True):
+            assert cause in warning
 
 
 def test_a_scenario_and_sizes_take_such_a_file_and_repeat_its_warning(tmp_path):
@@ -82,8 +84,8 @@ EXPORTS = {
         "shop.example.\t1\tIN\tCNAME\tpages.example.net. ; cf_tags=cf-proxied:true\n"
         "www.shop.example\t1\tIN\tCNAME\tshop.example\n"
         f'k.shop.example.\t1\tIN\tTXT\t"{"x" * 256}"\n',
-        ["www.@ 1 CNAME @", f'k.@ 1 TXT "{"x" * 255}" "x"'],
-        ["Cloudflare answers with addresses"],
+        ["www.@ 300 CNAME @", f'k.@ 300 TXT "{"x" * 255}" "x"'],
+        ["Cloudflare answers with addresses", '"Auto"'],
     ),
     "route 53": (
         "$ORIGIN shop.example.\n"
@@ -96,6 +98,20 @@ EXPORTS = {
         'w 60 IN CNAME b.example.net. ; AWS routing="WEIGHTED" weight=1 identifier="b"\n',
         ["*.@ 300 A 192.0.2.1", "a\\032b.@ 300 A 192.0.2.2", "w.@ 60 CNAME a.example.net."],
         ["octal", "ALIAS has the provider", "Route 53 answers with one"],
+    ),
+    "route 53, punctuation and text": (
+        "$ORIGIN shop.example.\n"
+        "@ 900 IN SOA ns-1.awsdns-01.org. awsdns-hostmaster.amazon.com. 1 7200 900 1209600 86400\n"
+        "@ 172800 IN NS ns-1.awsdns-01.org.\n"
+        "a\\040b\\043 300 IN A 192.0.2.1\n"
+        't 300 IN TXT "ex\\344mple"\n'
+        'u 300 IN TXT "v=1\\059 \\\\100"\n',
+        [
+            "a\\032b\\035.@ 300 A 192.0.2.1",
+            't.@ 300 TXT "ex\\228mple"',
+            'u.@ 300 TXT "v=1; \\\\100"',
+        ],
+        ["octal", "octal"],
     ),
     "godaddy": (
         "; Domain: shop.example\n$ORIGIN shop.example.\n"
@@ -152,6 +168,16 @@ def test_an_export_is_read_as_its_exporter_means_it(tmp_path, exporter, origin):
         assert cause in warning
     again = outline.of_file(zone.file, None, ZoneCache(tmp_path))
     assert (again.file, again.warnings) == (zone.file, [])
+
+
+def test_our_own_copy_of_a_route_53_zone_is_not_read_as_octal(tmp_path):
+    text = "shop.example. 9 SOA ns.awsdns-01.org. h. 1 2 3 4 5\nshop.example. 9 NS ns.\n"
+    for byte in range(256):
+        text += f"\\{byte:03}\\128.shop.example. 9 TYPE16 \\# 2 01{byte:02x}\n"
+    (tmp_path / "export").write_text(text)
+    zone = outline.of_file(tmp_path / "export", None, ZoneCache(tmp_path))
+    again = outline.of_file(zone.file, None, ZoneCache(tmp_path))
+    assert (again.file, zone.warnings, again.warnings) == (zone.file, [], [])
 
 
 def test_an_upload_may_mention_include_without_using_it(tmp_path, monkeypatch):

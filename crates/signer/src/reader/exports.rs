@@ -8,6 +8,8 @@ use crate::record::{Record, Type};
 use crate::types;
 use crate::zone::Warnings;
 
+const CLOUDFLARE_AUTO_TTL: u32 = 300;
+
 /// Those whose files mean something else than BIND would make of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Exporter {
@@ -30,23 +32,43 @@ impl Exporter {
         }
     }
 
-    /// Route 53 writes a wildcard as `\052`, and Windows a space as `\040`.
-    pub fn wrote_octal(self, name: &[u8]) -> bool {
-        if self == Self::Other {
+    /// In names and text, Route 53 writes `*` as `\052`, and Windows a space as `\040`.
+    pub fn wrote_octal(self, word: &[u8]) -> bool {
+        if !matches!(self, Self::Route53 | Self::Windows) {
             return false;
         }
-        let mut escapes = (name.split(|&byte| byte == b'\\').skip(1))
-            .filter_map(|rest| str::from_utf8(rest.get(..3)?).ok()?.parse::<u16>().ok());
-        match self {
-            Self::Windows => escapes.next().is_some(),
-            // Such a zone may have passed through other tools since, pqdns among them. They write
-            // decimal, but escape no letter or digit, and nothing past 255.
-            Self::Route53 => escapes.any(|n| {
-                u8::try_from(n)
-                    .ok()
-                    .is_none_or(|n| n.is_ascii_alphanumeric())
-            }),
-            _ => false,
+        let (mut escapes, mut rest) = (Vec::new(), word);
+        while let Some(at) = memchr::memchr(b'\\', rest) {
+            let digits = rest.get(at + 1..at + 4);
+            let digits = digits.filter(|digits| digits.iter().all(u8::is_ascii_digit));
+            escapes.extend(digits.and_then(|digits| str::from_utf8(digits).ok()));
+            rest = rest.get(at + 2..).unwrap_or_default();
+        }
+        // A Route 53 zone may have passed through other tools since, pqdns among them. They write
+        // decimal, but nothing past 255, and no visible character but Knot's `#`.
+        let could_be_decimal = |digits: &&str| {
+            let byte = digits.parse::<u8>();
+            self == Self::Route53 && byte.is_ok_and(|byte| !byte.is_ascii_graphic() || byte == b'#')
+        };
+        (escapes.iter()).all(|digits| u8::from_str_radix(digits, 8).is_ok())
+            && !escapes.iter().all(could_be_decimal)
+    }
+
+    /// Cloudflare exports its "Auto" TTL as 1, which is below the least that it lets anyone set.
+    pub fn resolve_automatic_ttls(self, records: &mut [Record], warnings: &mut Warnings) {
+        if self != Self::Cloudflare {
+            return;
+        }
+        let automatic = records.iter_mut().filter(|record| record.ttl == 1);
+        for (index, record) in automatic.enumerate() {
+            record.ttl = CLOUDFLARE_AUTO_TTL;
+            if index == 0 {
+                let cause = format!(
+                    "a TTL of 1 is Cloudflare's \"Auto\", so here and below it is the \
+                     {CLOUDFLARE_AUTO_TTL} that Cloudflare serves; BIND and Knot keep 1"
+                );
+                warnings.add(&record.place, cause);
+            }
         }
     }
 

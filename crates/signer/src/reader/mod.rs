@@ -95,6 +95,7 @@ pub fn read_file(
     // Cloudflare leaves the dot off the SOA's owner, also where the servers have other names.
     let exporter = undotted.map_or(exporter, |_| Exporter::Cloudflare);
     exporter.drop_extra_aliases(&mut records, warnings);
+    exporter.resolve_automatic_ttls(&mut records, warnings);
     Ok(records)
 }
 

@@ -43,6 +43,16 @@ impl Names {
             && wire.eq_ignore_ascii_case(&self.origin[..self.origin.len() - 1])
     }
 
+    /// That of the escapes in a name or in text.
+    pub fn radix(&mut self, word: &[u8]) -> u32 {
+        if !self.exporter.wrote_octal(word) {
+            return 10;
+        }
+        let why = "is read with octal escapes, as its exporter writes them; BIND and Knot read them as decimal";
+        self.remark = Some(format!("'{}' {why}", shown(word)).into());
+        8
+    }
+
     /// Says whether the name is absolute, and so whole.
     fn write_labels(&mut self, text: &[u8], out: &mut Vec<u8>) -> Result<bool, Fault> {
         let mut rest = match text {
@@ -55,14 +65,7 @@ impl Names {
         if !text.is_ascii() {
             self.remark = Some(about_non_ascii(text)?);
         }
-        let radix = match self.exporter.wrote_octal(text) {
-            true => {
-                let why = "is read with octal escapes, as its exporter writes them; BIND and Knot read them as decimal";
-                self.remark = Some(format!("'{}' {why}", shown(text)).into());
-                8
-            }
-            false => 10,
-        };
+        let radix = self.radix(text);
         loop {
             if rest.is_empty() {
                 out.push(0);

@@ -158,7 +158,8 @@ impl<'w> Fields<'_, 'w> {
                 "text without quotes ends before a ')', as in BIND; Knot takes it for text too";
             self.names.remark = Some(why.into());
         }
-        lexer::unescape(self.word("text")?, 10)
+        let word = self.word("text")?;
+        lexer::unescape(word, self.names.radix(word))
     }
 
     fn types(&mut self) -> Read<Vec<Type>> {
