@@ -14,7 +14,7 @@ from pqdns.errors import InputError, quoted
 from pqdns.runs.records import Record
 from pqdns.runs.writer import save_record
 from pqdns.scenario.inputs import STORE, STORE_ID
-from pqdns.traffic import importing, packing
+from pqdns.traffic import cache, importing, packing
 from pqdns.traffic.folder import Summary
 from pqdns.zones import outline, store
 from pqdns.zones.cache import ZoneCache, default_folder, digest
@@ -132,6 +132,8 @@ class Uploads:
     def _remove(self, store_id: str) -> None:
         for suffix in ("", ".json", _BORROWED):
             self.file(store_id, suffix).unlink(missing_ok=True)
+        # Its unpacked copy has the same names, and is kept under the same digest.
+        cache.forget(store_id)
 
     @contextmanager
     def borrowing(self) -> Iterator[Callable[[Path], str]]:

@@ -36,6 +36,10 @@ def cached(key: str, make: Callable[[Path], object]) -> Traffic:
     return Traffic.open(folder)
 
 
+def forget(key: str) -> None:
+    shutil.rmtree(default_folder() / "traffic" / key, ignore_errors=True)
+
+
 def _forget_unused(cache: Path) -> None:
     for folder in cache.iterdir():
         with suppress(OSError):

@@ -77,6 +77,14 @@ def test_counted_names_keep_their_counts_and_a_file_may_be_the_body_itself(api, 
     assert upload["name"] == "capture"
 
 
+def test_deleted_traffic_leaves_no_unpacked_copy(api, tmp_path):
+    upload = ok(api.post("/api/uploads/traffic", files=form("dnsmasq.log")), 201)
+    copy = packing.unpacked(stored(tmp_path, upload)).folder
+    assert copy.exists()
+    assert api.delete(f"/api/uploads/{upload['id']}").status_code == 204
+    assert not copy.exists()
+
+
 POOL = [f"{n}.2.0.192.in-addr.arpa." for n in range(10, 20)]
 
 
