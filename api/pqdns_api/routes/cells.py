@@ -62,7 +62,7 @@ def list_queries(
 
 @router.get("/ladder")
 def pick_ladder(service: Served, id: str, cell: str, pick: query_rows.Pick = "median") -> Ladder:
-    """The median, slowest or fastest answered query, the median cache miss, or the first failed."""
+    """The median, slowest, fastest or first failed query, or the median that asked a server."""
     with service.library.reading(id, cell) as run:
         found = query_rows.pick(run.table("queries", cell), pick)
     if found is None:

@@ -735,7 +735,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   zone:
                     nullable: true
-                    description: "Whose server the probe asks, if not the SLD's. With `qtype: DS`, about its delegations. One of: root, tld, sld."
+                    description: "Whose server the probe asks: by default the SLD's or, when primed, the lowest `file`'s. One of: root, tld, sld."
                     x-kubernetes-preserve-unknown-fields: true
                   names:
                     nullable: true
@@ -743,11 +743,11 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   qtype:
                     nullable: true
-                    description: The type that the probe asks for.
+                    description: "The type that the probe asks for: by default A, but a TLD or the root its children's DS."
                     x-kubernetes-preserve-unknown-fields: true
                   timeout:
                     nullable: true
-                    description: How long the client waits for each try, from 1ms to 1m.
+                    description: The client's wait for each try, from 1ms to 1m. In a ramp, half a step and at least 1s.
                     x-kubernetes-preserve-unknown-fields: true
                   retries:
                     nullable: true
@@ -804,7 +804,7 @@ spec:
                         maximum: 100000
                       rate:
                         nullable: true
-                        description: Queries a second, arriving at random.
+                        description: Queries a second, arriving at random. A ramp takes enough for its fastest step.
                         x-kubernetes-preserve-unknown-fields: true
                       duration:
                         nullable: true

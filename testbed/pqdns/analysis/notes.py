@@ -23,6 +23,9 @@ def about_zones(cell: CellEntry, verified: dict[str, list[str]]) -> list[str]:
     for level, zone in cell.zones.items():
         if zone.file_denial:
             notes.append(f"the {level} keeps its file's {zone.file_denial}")
+    workload = cell.resolved["workload"]
+    if workload["kind"] == "probe" and workload.get("zone") in ("root", "tld"):
+        notes.append(f"the probe asks the {workload['zone']}'s server")
     if not cell.secure:
         notes.append("insecure as planned, so no answer is validated")
     keys = {level: {key["algorithm"] for key in zone.keys} for level, zone in cell.zones.items()}
@@ -73,7 +76,10 @@ def about_traffic(cell: CellEntry, trials: list[Trial], load: Load) -> list[str]
     if any((replay.resolver.wait_share or 0) > BUSY_RESOLVER for replay in replays(trials)):
         notes.append(BUSY)
     if load.ramp and load.ramp.highest_rate is None:
-        notes.append("under 99% were answered even in the first step; lower workload.ramp.start")
+        notes.append(
+            "under 99% were answered even in the first step; lower workload.ramp.start, "
+            "or on slow links raise workload.timeout"
+        )
     elif load.ramp and not load.ramp.saturated:
         notes.append("the ramp ended at its limit or the testbed's, so the resolver may do more")
     return notes

@@ -15,14 +15,15 @@ from pqdns.analysis.usage import OF_RESOLVER
 from pqdns.experiment import paths
 from pqdns.experiment.recording import Tables
 from pqdns.experiment.testbed import Testbed
-from pqdns.plan.questions import Question
+from pqdns.plan.questions import Question, leads_nowhere
 from pqdns.runs.records import Check, FailedBy, Trial
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.units import MILLISECOND
+from pqdns.scenario.workload import Workload
 
 Cause = Literal["scenario", "overload", "testbed", "unexplained"]
 #: Why a question fails over clear links too.
-Lasting = Literal["unanswerable", "bogus", "silent"]
+Lasting = Literal["delegated", "unanswerable", "bogus", "silent"]
 
 #: A program with one thread is at its limit if it ran, or was ready to, this share of the time.
 SATURATED = 0.9
@@ -80,9 +81,18 @@ def _of_shotgun(count: int, packets: pl.DataFrame) -> pl.DataFrame:
 
 async def _ask_again(testbed: Testbed, failed: pl.DataFrame) -> dict[Question, Lasting]:
     """What fails over clear links too, one query at a time, is not down to loss or load."""
-    errors = failed.drop_nulls(["rcode", "name", "qtype"]).select("name", "qtype")
-    questions = [Question(*row) for row in errors.unique(maintain_order=True).rows()]
-    lasting: dict[Question, Lasting] = {}
+
+    def distinct(rows: pl.DataFrame) -> list[Question]:
+        asked = rows.select("name", "qtype").drop_nulls().unique(maintain_order=True)
+        return [Question(*row) for row in asked.rows()]
+
+    # The resolver tries such a child's addresses for up to its whole limit.
+    lasting: dict[Question, Lasting] = {
+        question: "delegated"
+        for question in distinct(failed)
+        if leads_nowhere(testbed.plan.hierarchy, question.name, question.type)
+    }
+    questions = [q for q in distinct(failed.drop_nulls("rcode")) if q not in lasting]
     if not questions:
         return lasting
     await testbed.clear_links()
@@ -138,18 +148,25 @@ def _rules(
         found = [f"{q.name} {q.type}" for q, outcome in lasting.items() if outcome == how]
         return (pl.col("name") + " " + pl.col("qtype")).is_in(found)
 
+    # Neither DNS Shotgun's packets nor all that is sent over TCP can be matched to a query.
+    unmatched = workload.kind == "shotgun" or (workload.replays and workload.protocol == "tcp")
+
     def of_client(*which: pl.Expr) -> pl.Expr:
         own = packets.filter(~flows.UPSTREAM, *which)["query"]
-        # Neither DNS Shotgun's packets nor all that is sent over TCP can be matched to a query.
-        unmatched = len(own) > 0 and (workload.kind == "shotgun" or workload.protocol == "tcp")
-        return timed_out & (pl.col("query").is_in(own.drop_nulls().to_list()) | unmatched)
+        matched = pl.col("query").is_in(own.drop_nulls().to_list())
+        return timed_out & (matched | (unmatched and len(own) > 0))
 
     yield Rule("testbed", "the generator had no room for it", pl.col("error") == "overload")
     full = trial.sidecars.get("resolver", {}).get("evictions")
     if full or any(own.get("socketErrors") for own in trial.sidecars.values()):
         yield Rule("testbed", "a sidecar ran out of sockets", pl.lit(True))
+    yield Rule("scenario", "its name is delegated to a server elsewhere", again("delegated"))
     yield Rule("testbed", "its zones do not validate", again("bogus"))
     yield Rule("unexplained", "it gets no answer over clear links either", again("silent"))
+    # Only a datagram's RCODE is sure: the middle of a long answer can look like a header.
+    lame = packets.filter(flows.UPSTREAM, dnsRcode=int(dns.rcode.REFUSED), protocol="udp")
+    turned_away = pl.col("query").is_in(lame["query"].drop_nulls().to_list())
+    yield Rule("testbed", "a server lacks its zone", again("unanswerable") & turned_away)
     # The probe's questions are chosen to have answers. Traffic asks what it likes.
     inherent: Cause = "scenario" if workload.replays else "unexplained"
     yield Rule(inherent, "it fails over clear links too", again("unanswerable"))
@@ -160,7 +177,7 @@ def _rules(
         yield Rule("testbed", "the links had no room for some packets", pl.lit(True))
     if trial.network["clientDrops"]:
         yield Rule("testbed", "the client's socket dropped replies", timed_out)
-    yield Rule("scenario", "it or its reply was lost", of_client(paths.DROPPED_AS_SET))
+    yield Rule("scenario", "it or its reply was lost", of_client(paths.dropped_as_set(settings)))
 
     # One query at a time overloads nothing, however long it takes.
     saturated, waited = saturation(tables["resources"]) if workload.replays else ([], 0.0)
@@ -171,7 +188,7 @@ def _rules(
     if trial.drops.get("resolver"):
         yield Rule(load, why, timed_out & ~of_client(pl.col("dnsResponse")))
     # A resolver remembers a server that failed it, so a loss explains later failures too.
-    if len(lost := packets.filter(flows.UPSTREAM, paths.DROPPED_AS_SET)):
+    if len(lost := packets.filter(flows.UPSTREAM, paths.dropped_as_set(settings))):
         yield Rule("scenario", "packets were lost", end >= lost["sentNs"].min())
     if paths.slower_than_timer(settings, packets):
         yield Rule("scenario", "a path is slower than the resolver's timer", pl.lit(True))
@@ -179,7 +196,8 @@ def _rules(
         yield Rule(load if "resolver" in trial.drops else "overload", why, pl.lit(True))
     if saturated:
         yield Rule(load, why, end >= saturated[0][0])
-    yield Rule("scenario", "its answer came after the timeout", of_client(_GOOD_REPLY))
+    if not unmatched or _any_reply_unusable(workload, packets):
+        yield Rule("scenario", "its answer came after the timeout", of_client(_GOOD_REPLY))
     # A client that gives up closes its connection, so the late answer is never sent.
     patient = workload.timeout * (workload.retries + 1) >= settings.giving_up()
     if not patient:
@@ -187,6 +205,17 @@ def _rules(
     delayed = any(settings.network.link(server).delay for server in settings.servers())
     if delayed and not tables["exchanges"]["endMs"].has_nulls():
         yield Rule("scenario", "its round trips took too long", end - start >= settings.giving_up())
+
+
+def _any_reply_unusable(workload: Workload, packets: pl.DataFrame) -> bool:
+    """Whether a client got a reply too late, or one that DNS Shotgun takes for a timeout."""
+    port = pl.when(flows.OUTBOUND).then("dstPort").otherwise("srcPort")
+    asked = pl.when(~flows.OUTBOUND).then("sentNs").forward_fill().over(port, "dnsId")
+    # The client's timer starts a little before its query is on the wire.
+    late = pl.col("deliveredNs") - asked >= 0.9 * workload.timeout
+    truncated = pl.col("dnsTruncated") & (pl.col("protocol") == "udp")
+    own = packets.filter(~flows.UPSTREAM).drop_nulls("dnsId")
+    return len(own.filter(flows.OUTBOUND & (late | truncated))) > 0
 
 
 def saturation(samples: pl.DataFrame) -> tuple[list[tuple[int, int]], float]:

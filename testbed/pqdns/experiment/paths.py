@@ -7,8 +7,12 @@ from pqdns.scenario.network import Link, Peer, role
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.units import MILLISECOND, format_bandwidth, format_duration
 
-#: By the scenario's loss or middlebox, and not for want of room.
-DROPPED_AS_SET = pl.col("fate").str.contains("^(lost|middlebox:.*)$")
+
+def dropped_as_set(settings: Settings) -> pl.Expr:
+    """By the scenario's loss or middlebox. With Chaos Mesh, whatever never arrived is `lost`."""
+    lossy = [peer for peer in settings.peers() if settings.network.link(peer).loss]
+    peer, fate = pl.when(flows.OUTBOUND).then("dst").otherwise("src"), pl.col("fate")
+    return fate.str.starts_with("middlebox:") | ((fate == "lost") & peer.is_in(lossy))
 
 
 def outlasts_first_timeout(settings: Settings, link: Link) -> bool:

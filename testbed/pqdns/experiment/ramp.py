@@ -51,7 +51,8 @@ async def measure(
         own = trial.model_copy(deep=True)
         done = await traffic.go_through(testbed, own, lambda _: None, rate, ramp.step)
         checks = [*_fair(testbed, done)]
-        if best is None or _step(rate, done, checks).passed:
+        # A step that fails is the resolver's limit only if its failures have a cause.
+        if best is None or all(check.passed for check in checks):
             done.finish(plan, await testbed.placement.links.packets())
             checks += await done.accounts(testbed)
         steps.append(_step(rate, done, checks))

@@ -3,15 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from pqdns.errors import InputError
 from pqdns.runs import environment, layout
 from pqdns.runs.reader import Damaged, Run
-from pqdns.runs.records import Manifest
+from pqdns.runs.records import CellEntry, Manifest
 from pqdns.scenario import keys
 from pqdns.scenario.inputs import BUILTIN, with_references
 from pqdns.scenario.load import from_document
-from pqdns.scenario.matrix import Scenario
+from pqdns.scenario.matrix import Cell, Scenario
 from pqdns.scenario.problems import KeyPath
+from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS
 from pqdns.software import PRODUCTS
 from pqdns.zones.cache import digest
@@ -43,13 +46,20 @@ def _input(run: Run, name: str) -> Path:
     return file
 
 
-def scenario_of(run: Run, trust: bool) -> Scenario:
+def scenario_of(run: Run, trust: bool, resume: bool) -> Scenario:
     """Whatever a path meant where the run was made, it is never opened here."""
     copies = {named: str(copy) for named, copy in inputs_of(run).items()}
     scenario = from_document(with_references(run.manifest.scenario, copies), run.folder)
     if len(scenario.cells) != len(run.manifest.cells):
         raise Damaged(run.folder / layout.MANIFEST, "its scenario does not give its cells")
-    for cell in scenario.cells:
+    # A path that is an axis's value is in the cell's id, which seeds its losses.
+    cells = [
+        replace(cell, id=entry.id, labels=entry.settings)
+        if resume
+        else replace(cell, id=entry.id, labels=entry.settings, settings=_as_then(cell, entry))
+        for cell, entry in zip(scenario.cells, run.manifest.cells, strict=True)
+    ]
+    for cell in cells:
         settings = cell.settings
         if not trust and (settings.plugin or settings.workload.shotgun.program):
             raise InputError(
@@ -61,12 +71,28 @@ def scenario_of(run: Run, trust: bool) -> Scenario:
         for name in filter(None, named):
             if not name.startswith(BUILTIN) and name not in copies.values():
                 raise InputError(f"this run cannot be repeated: it has no copy of {name[:100]}")
-    # A path that is an axis's value is in the cell's id, which seeds its losses.
-    cells = [
-        replace(cell, id=entry.id, labels=entry.settings)
-        for cell, entry in zip(scenario.cells, run.manifest.cells, strict=True)
-    ]
     return replace(scenario, cells=cells)
+
+
+def _as_then(cell: Cell, entry: CellEntry) -> Settings:
+    """With the defaults of the release that made the run, where today's are others."""
+    now = keys.flatten(cell.settings.model_dump(mode="json"))
+    then = keys.flatten(entry.resolved)
+    if "workload.zone" not in then and (now["workload.zone"] or cell.settings.unasked_parent()):
+        then["workload.zone"] = "sld"
+    paths = {*map(keys.dotted, cell.settings.inputs()), "plugin.library"}
+    changed = {k: v for k, v in then.items() if k not in paths and now.get(k) != v}
+    if not changed:
+        return cell.settings
+    given = cell.settings.model_dump(mode="json", exclude_unset=True)
+    try:
+        for key, value in changed.items():
+            given = keys.with_value(given, tuple(key.split(".")), value)
+        return Settings.model_validate(given)
+    except ValidationError:
+        raise InputError(
+            f"this run cannot be repeated: its {next(iter(changed))[:100]} is not a setting here"
+        ) from None
 
 
 def with_original_names(described: Manifest, original: Manifest) -> Manifest:

@@ -12,7 +12,7 @@ from pqdns.plan.cuts import Cut
 from pqdns.plan.forest import Forest
 from pqdns.plan.forest_signing import ForestSigner
 from pqdns.plan.hierarchy import Hierarchy, about
-from pqdns.plan.questions import Question, questions, unasked
+from pqdns.plan.questions import Question, questions
 from pqdns.plan.signing import SignedZone
 from pqdns.plan.trust import Trust, chain_of_trust
 from pqdns.scenario.matrix import Cell
@@ -83,12 +83,10 @@ class Planner:
         self._cuts: dict[tuple[object, ...], list[Cut]] = {}
         self._schedules: set[tuple[str, int]] = set()
         self._tried: set[Algorithm] = set()
-        self._unasked: set[str | None] = set()
 
     def warnings(self) -> list[str]:
         """About the zone files read so far."""
-        read = [warning for zone in self._outlines.values() for warning in zone.warnings]
-        return read + sorted(filter(None, self._unasked))
+        return [warning for zone in self._outlines.values() for warning in zone.warnings]
 
     def _read(self, file: Path, origin: str | None) -> Outline:
         if (file, origin) not in self._outlines:
@@ -110,7 +108,6 @@ class Planner:
         signer.try_plugins(own)
         self._tried |= own
         zones = hierarchy.build(cell.settings, self._folder, self._read, self._cache)
-        self._unasked.add(unasked(cell.settings))
         if cell.settings.workload.replays:
             self._cut_traffic(cell.settings, zones)
         return zones, questions(cell.settings, zones)

@@ -1,13 +1,14 @@
 """Which names the probe asks for, and what to evict so that each misses the cache."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, islice
 
 from pqdns.errors import InputError
 from pqdns.plan.hierarchy import CHILD, Hierarchy
 from pqdns.scenario.settings import Settings
-from pqdns.scenario.zones import LEVELS, Key, Level
+from pqdns.scenario.zones import Key, Level
 from pqdns.zones import names
 from pqdns.zones.outline import Outline
 
@@ -33,10 +34,27 @@ class Question:
 
 
 def questions(settings: Settings, hierarchy: Hierarchy) -> list[Question]:
-    workload, qtype = settings.workload, settings.workload.qtype
+    workload = settings.workload
     if workload.replays:
         origin = hierarchy.zones["sld"].origin
         return [Question(origin, "SOA", evict=((origin, "SOA"),))]
+    if level := settings.unasked_parent():
+        raise InputError(
+            f"workload.zone: a primed probe asks one server, and this scenario describes both "
+            f"zones.{level}.file and a generated zone below it; set workload.zone to {level} to "
+            "measure your zone, or to sld"
+        )
+    if workload.qtype:
+        return _of_type(settings, hierarchy, workload.qtype)
+    # The answer to DS has a referral's signed records. Not every parent has a signed child.
+    for qtype in ("DS", "A"):
+        with suppress(InputError):
+            return _of_type(settings, hierarchy, qtype)
+    return _of_type(settings, hierarchy, "SOA")
+
+
+def _of_type(settings: Settings, hierarchy: Hierarchy, qtype: str) -> list[Question]:
+    workload = settings.workload
     level = workload.zone or "sld"
     zone = _as_signed(hierarchy.zones[level], settings.keyset(level))
     choose = {
@@ -79,16 +97,18 @@ def questions(settings: Settings, hierarchy: Hierarchy) -> list[Question]:
     return found
 
 
-def unasked(settings: Settings) -> str | None:
-    """Why the probe's figures would say nothing of any zone that the user gave."""
-    workload = settings.workload
-    own = [level for level in LEVELS if settings.zones.at(level).file]
-    if workload.replays or workload.cache == "cold" or workload.zone or own[-1:] in ([], ["sld"]):
-        return None
-    return (
-        f"the probe times generated names in the SLD, and never asks for zones.{own[-1]}.file; "
-        f"to measure that zone, set workload.zone to {own[-1]} and workload.qtype to DS"
-    )
+def leads_nowhere(hierarchy: Hierarchy, name: str, qtype: str) -> bool:
+    """Whether the SLD sends a resolver on to a child of its own, which no node serves."""
+    zone = hierarchy.zones["sld"]
+    for _ in range(MAX_CNAMES):
+        if name == zone.origin or not names.is_within(name, zone.origin):
+            break
+        if zone.cut_above(names.parent(name) if qtype == "DS" else name):
+            return True
+        if qtype == "CNAME" or not (owner := zone.owners.get(name)) or owner.target is None:
+            break
+        name = owner.target
+    return False
 
 
 def delegations(zone: Outline) -> Iterator[str]:

@@ -123,7 +123,7 @@ def repeat(
     original = reader.open_run(transfer.find(reference, runs))
     if resume:
         repeating.require_resumable(original)
-    scenario = repeating.scenario_of(original, trust)
+    scenario = repeating.scenario_of(original, trust, resume)
     if resume and Path(reference).is_file():
         # An archive is left as it is.
         writer.prepare(runs)

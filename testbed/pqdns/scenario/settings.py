@@ -2,7 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ModelWrapValidatorHandler,
+    model_validator,
+)
 
 from pqdns.algorithms import ALGORITHMS, MODELLED, NUMBERS, PLUGIN, Algorithm, numbering
 from pqdns.errors import quoted
@@ -142,6 +148,13 @@ class Settings(Section):
         traffic = {("workload", "traffic"): self.workload.traffic} if self.workload.replays else {}
         return {key: value for key, value in (*named.items(), *traffic.items()) if value}
 
+    def unasked_parent(self) -> Level | None:
+        """The user's lowest zone, if a probe that asked the SLD would never reach its server."""
+        workload, own = self.workload, [lv for lv in LEVELS if self.zones.at(lv).file]
+        if workload.replays or workload.cache == "cold" or workload.zone or "sld" in own:
+            return None
+        return own[-1] if own else None
+
     def used_algorithms(self) -> list[str]:
         return list(dict.fromkeys(key.algorithm for lv in LEVELS for key in self.keyset(lv)))
 
@@ -196,6 +209,18 @@ class Settings(Section):
             "denials": [self.keyset(level) and self.zones.at(level).denial for level in LEVELS],
             "links": [self.network.link(peer) for peer in PEERS],
         }
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _probe_asks_own_zone(cls, given: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
+        """If a generated zone below it has settings too, either could be meant."""
+        own = read(given)
+        if (level := own.unasked_parent()) is None or not isinstance(given, dict):
+            return own
+        below = LEVELS[LEVELS.index(level) + 1 :]
+        if any(given.get(part, {}).get(lv) for part in ("zones", "network") for lv in below):
+            return own
+        return read(given | {"workload": given.get("workload", {}) | {"zone": level}})
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -4,16 +4,18 @@ from typing import Annotated, Any, Self
 
 import dns.exception
 import dns.rdatatype
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, model_validator
 
 from pqdns.errors import unknown
-from pqdns.scenario.base import NUMBER, WHOLE, Section, one_of
+from pqdns.scenario.base import NUMBER, WHOLE, Section, fold, one_of
 from pqdns.scenario.inputs import Reference
 from pqdns.scenario.units import HOUR, MILLISECOND, SECOND, Duration, between
 from pqdns.scenario.zones import LEVELS, Level
 
 MAX_QUERIES = 100_000
 MAX_RATE = 1_000_000
+#: The most queries that are generated for a ramp unless the scenario asks for more.
+_RAMP_QUERIES = 1_000_000
 DEFAULT_TRAFFIC = "builtin:zipf"
 _PROBE_KEYS = {"queries", "zone", "names", "qtype", "interval"}
 _SHARED_KEYS = {"kind", "cache", "timeout", "retries"}
@@ -43,7 +45,7 @@ class Generated(Section):
     clients: Annotated[int, Field(ge=1, le=100_000), WHOLE] = 100
     """How many clients ask."""
     rate: Rate = 200
-    """Queries a second, arriving at random."""
+    """Queries a second, arriving at random. A ramp takes enough for its fastest step."""
     duration: Length = 10 * SECOND
     """How long the traffic is."""
     exponent: Annotated[float, Field(ge=0, le=4), NUMBER] = 1.0
@@ -78,15 +80,15 @@ class Workload(Section):
     cache: Annotated[str, one_of("cache state", ["primed", "cold"])] = "primed"
     """`primed`: keys, delegations and cookies are known (for traffic, the TLDs'). `cold`: none."""
     zone: Annotated[Level, one_of("zone", LEVELS)] | None = None
-    """Whose server the probe asks, if not the SLD's. With `qtype: DS`, about its delegations."""
+    """Whose server the probe asks: by default the SLD's or, when primed, the lowest `file`'s."""
     names: Annotated[str, one_of("names", ["existing", "nxdomain", "nodata", "wildcard"])] = (
         "existing"
     )
     """Which kind of answer the probe's names get."""
-    qtype: Annotated[str, AfterValidator(_record_type)] = "A"
-    """The type that the probe asks for."""
+    qtype: Annotated[str, AfterValidator(_record_type)] | None = None
+    """The type that the probe asks for: by default A, but a TLD or the root its children's DS."""
     timeout: Annotated[Duration, between(MILLISECOND, 60 * SECOND)] = 12 * SECOND
-    """How long the client waits for each try, from 1ms to 1m."""
+    """The client's wait for each try, from 1ms to 1m. In a ramp, half a step and at least 1s."""
     retries: Annotated[int, Field(ge=0, le=10), WHOLE] = 0
     """How often the client asks again after a timeout, up to 10."""
     interval: Annotated[Duration, between(0, HOUR)] = 0
@@ -129,6 +131,31 @@ class Workload(Section):
         if isinstance(given, dict) and any(given.get(k) is not None for k in ("traffic", "ramp")):
             return {"kind": "replay"} | given
         return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_a_parent_decides_the_type(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("qtype") is not None:
+            return given
+        return given if fold(given.get("zone")) in ("root", "tld") else given | {"qtype": "A"}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_a_ramps_defaults(cls, given: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
+        own = read(given)
+        defaults: dict[str, Any] = {}
+        if own.ramp and own.replays:
+            step = own.ramp.step
+            # A resolver that has fallen behind would catch up while its clients waited.
+            if "timeout" not in own.model_fields_set:
+                defaults["timeout"] = min(max(step // 2, SECOND), own.timeout)
+            # Traffic that ran out would be sent again, and come from the cache.
+            if "rate" not in own.generated.model_fields_set:
+                queries = min(1.1 * own.ramp.limit * step / SECOND, _RAMP_QUERIES)
+                rate = max(round(queries * SECOND / own.generated.duration), own.generated.rate)
+                enough = {"rate": float(min(rate, MAX_RATE))}
+                defaults["generated"] = own.generated.model_copy(update=enough)
+        return own.model_copy(update=defaults) if defaults else own
 
     @model_validator(mode="after")
     def _shotgun_can(self) -> Self:

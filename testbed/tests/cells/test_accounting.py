@@ -6,11 +6,15 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from harness import plan_of, pqdns, run, zone_file
+from harness import cells_of, plan_of, pqdns, run, zone_file
 from pqdns.backends.local.topology import place
 from pqdns.concurrency import run_interruptibly
+from pqdns.experiment import failures
 from pqdns.experiment.trial import Attempt
 from pqdns.plan.cell import Plan
+from pqdns.plan.questions import Question
+from pqdns.runs.records import Trial
+from pqdns.runs.tables import TABLES
 
 ONE_SERVER = {"servers": 1, "tldServers": 1}
 
@@ -87,6 +91,57 @@ def test_a_question_that_the_zones_cannot_answer_is_the_scenarios(tmp_path):
     [cell] = outcome.cells
     assert (cell["status"], cell["answered"]) == ("ok", 1)
     assert causes(outcome.trial(cell)) == {"scenario": 1}
+
+
+def test_a_name_that_the_users_zone_delegates_elsewhere_is_the_scenarios(tmp_path):
+    records = ["@ NS ns", "ns A 192.0.2.1", "www A 192.0.2.2", "alias CNAME b.sub"]
+    for n in range(1, 5):
+        records += [f"sub NS ns{n}.sub", f"ns{n}.sub A 192.0.2.1{n}"]
+    zone = zone_file(tmp_path, "example.com.", *records)
+    (tmp_path / "names").write_text("www.example.com\na.sub.example.com\nalias.example.com\n")
+    pqdns("import", tmp_path / "names", "-o", tmp_path / "traffic")
+    zones = ONE_SERVER | {"sld": {"file": zone}}
+    outcome = run(tmp_path, algorithm="ed25519", zones=zones, workload={"traffic": "traffic"})
+    [cell] = outcome.cells
+    assert (cell["status"], cell["answered"]) == ("ok", 1)
+    assert causes(outcome.trial(cell)) == {"scenario": 2}
+
+
+def judged(packets, rcode=None, lasting=(), **keys):
+    """The cause of one failed query, given only these packets."""
+    [cell] = cells_of(**keys)
+    network = {"kernelDrops": 0, "clientDrops": 0, "links": []}
+    trial = Trial(cell="test", round=1, seed=1, side_by_side=1, network=network)
+    tables = {name: pl.DataFrame(schema=columns) for name, columns in TABLES.items()}
+    usual = {"sentNs": 0, "deliveredNs": 1, "fate": "delivered", "protocol": "udp", "dnsId": 1}
+    tables["packets"] = pl.DataFrame([usual | p for p in packets], schema=TABLES["packets"])
+    row = {"query": 0, "name": "a.", "qtype": "A", "rcode": rcode, "error": "timeout"}
+    failed = pl.DataFrame([row | {"startNs": 0, "endNs": 10}], schema_overrides={"rcode": str})
+    found, _ = failures.account(cell.settings, trial, tables, failed, dict(lasting))
+    [cause] = found.model_dump(exclude_defaults=True)
+    return cause
+
+
+@pytest.mark.parametrize(("lossy", "cause"), [("sld", "scenario"), ("tld", "unexplained")])
+def test_a_packet_that_vanished_from_a_link_without_loss_explains_nothing(lossy, cause):
+    packets = [{"src": "resolver", "dst": "sld", "fate": "lost", "deliveredNs": None}]
+    assert judged(packets, network={lossy: {"loss": "1%"}}) == cause
+
+
+@pytest.mark.parametrize("workload", [{"kind": "shotgun"}, {"kind": "replay", "protocol": "tcp"}])
+@pytest.mark.parametrize(("seconds", "cause"), [(1, "unexplained"), (13, "scenario")])
+def test_another_querys_prompt_answer_explains_no_timeout(workload, seconds, cause):
+    query = {"src": "client", "dst": "resolver", "srcPort": 999, "dstPort": 53}
+    reply = {"src": "resolver", "dst": "client", "srcPort": 53, "dstPort": 999}
+    reply |= {"dnsResponse": True, "dnsRcode": 0, "deliveredNs": seconds * 10**9}
+    assert judged([query, reply], workload=workload) == cause
+
+
+@pytest.mark.parametrize(("rcode", "cause"), [(0, "scenario"), (5, "testbed")])
+def test_a_server_that_refuses_its_zone_is_the_testbeds_fault(rcode, cause):
+    reply = {"src": "sld", "dst": "resolver", "dnsResponse": True, "dnsRcode": rcode, "query": 0}
+    lasting = {Question("a.", "A"): "unanswerable"}
+    assert judged([reply], "SERVFAIL", lasting, workload={"kind": "replay"}) == cause
 
 
 @pytest.mark.parametrize("loss", ["0%", "1%"])

@@ -8,7 +8,9 @@ import pytest
 
 from faulting import checksums
 from harness import pqdns, run, zone_file
+from pqdns.experiment.repeating import scenario_of
 from pqdns.runs import transfer
+from pqdns.runs.reader import open_run
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +104,22 @@ def test_what_would_not_be_the_same_run_is_refused(copy, change, message):
     before = checksums(copy)
     assert message in pqdns("rerun", copy, "--resume", status=2).stderr
     assert checksums(copy) == before
+
+
+@pytest.mark.parametrize("below", [{}, {"sld": {"keys": "split"}}])
+def test_a_probe_from_before_workload_zone_still_asks_the_sld(copy, below):
+    def as_released(manifest):
+        del manifest["cells"][1:], manifest["scenario"]["matrix"]
+        [cell] = manifest["cells"]
+        own = cell["resolved"]["zones"]
+        own["tld"], own["sld"] = own["sld"], own["tld"]
+        cell["zones"]["tld"] = cell["zones"].pop("sld")
+        manifest["scenario"]["zones"] = {"tld": {"file": own["tld"]["file"]}} | below
+        del cell["resolved"]["workload"]["zone"]
+
+    edit(copy, as_released)
+    [cell] = scenario_of(open_run(copy), False, False).cells
+    assert (cell.settings.workload.zone, cell.settings.workload.qtype) == ("sld", "A")
 
 
 def test_a_zone_that_changed_in_the_run_is_refused(copy):

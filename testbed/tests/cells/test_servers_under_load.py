@@ -3,6 +3,7 @@
 import sys
 
 import polars as pl
+import pytest
 
 from harness import in_testbed, run
 from pqdns.experiment import ramp
@@ -41,8 +42,9 @@ def test_signatures_in_a_truncated_response_are_not_counted(tmp_path):
         assert kept[counter] == whole[counter] > 0
 
 
-def test_a_step_that_fails_while_a_server_drops_packets_is_not_the_resolvers_limit(
-    tmp_path, monkeypatch
+@pytest.mark.parametrize("server_drops", [True, False])
+def test_a_step_that_fails_for_another_cause_is_not_the_resolvers_limit(
+    tmp_path, monkeypatch, server_drops
 ):
     overflow = (
         "import socket; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('127.0.0.1', 9));"
@@ -56,7 +58,8 @@ def test_a_step_that_fails_while_a_server_drops_packets_is_not_the_resolvers_lim
             rows = await real(*arguments, rate=rate, **options)
             if rate == 20:
                 return rows
-            await testbed.placement.hosts["sld"].call([sys.executable, "-c", overflow])
+            if server_drops:
+                await testbed.placement.hosts["sld"].call([sys.executable, "-c", overflow])
             return rows.with_columns(rcode=pl.lit("SERVFAIL"))
 
         monkeypatch.setattr(replay, "replay", troubled)
@@ -70,4 +73,5 @@ def test_a_step_that_fails_while_a_server_drops_packets_is_not_the_resolvers_lim
         tmp_path, work, algorithm="ecdsa-p256", zones=ONE_SERVER, workload=workload
     )
     assert good.passed
-    assert bad.spoilt.startswith("the servers kept up: they dropped")
+    checks = ("every query is accounted for", "the resolver had a core")
+    assert bad.spoilt.startswith("the servers kept up: they dropped" if server_drops else checks)

@@ -16,6 +16,7 @@ from pqdns.analysis.misses import with_misses
 from pqdns.analysis.result import result_of
 from pqdns.archive import Limits
 from pqdns.errors import InputError
+from pqdns.experiment.repeating import scenario_of
 from pqdns.regression import history
 from pqdns.report import exports, shotgun
 from pqdns.runs import transfer
@@ -73,6 +74,13 @@ def test_it_ran_on_knot(folder):
 def test_its_sidecars_had_no_guard(folder):
     cells = [cell.resolved for cell in open_run(folder).manifest.cells]
     assert {c["sidecar"]["guard"] for c in cells if c["transport"] != "tcp-reuse"} == {False}
+
+
+def test_it_is_repeated_with_the_defaults_that_it_had(folder):
+    run = open_run(folder)
+    for cell, entry in zip(scenario_of(run, False, False).cells, run.manifest.cells, strict=True):
+        assert known_then(cell.settings.model_dump(mode="json"), entry.resolved) == entry.resolved
+        assert {cell.settings.network.link(p).delay for p in ("client", "sld")} == {5_000_000}
 
 
 def test_every_table_and_export(folder, expected):

@@ -6,6 +6,7 @@ import pytest
 from harness import cells_of, pqdns, scenario_file
 from pqdns.errors import InputError
 from pqdns.scenario.load import load
+from pqdns.scenario.settings import Settings
 
 LINKS = {
     "slow": {"network.delay": "10ms", "network.bandwidth": "128kB/s"},
@@ -127,6 +128,18 @@ def test_check_lists_the_whole_arrf_study():
     assert Counter(cell["settings"]["link"] for cell in cells) == dict.fromkeys(
         ["slow", "near", "far", "ideal"], 32
     )
+
+
+def test_a_ramp_has_a_short_timeout_and_traffic_that_outlasts_its_fastest_step():
+    def of(**given):
+        workload = Settings.model_validate({"workload": given}).workload
+        generated = workload.generated
+        return workload.timeout / 1e9, round(generated.rate * generated.duration / 1e9)
+
+    assert of(kind="replay") == (12, 2000)
+    assert of(ramp={}) == (1, 220_000)
+    assert of(ramp={"step": "6s", "limit": 1000}) == (3, 6600)
+    assert of(ramp={}, timeout="12s", generated={"rate": 200}) == (12, 2000)
 
 
 def test_an_empty_ramp_takes_the_defaults_and_a_null_one_is_none(tmp_path):

@@ -33,13 +33,30 @@ def test_names_that_the_testbeds_own_child_takes_over_are_not_asked(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("workload", "told"), [({}, True), ({"cache": "cold"}, False), ({"zone": "sld"}, False)]
+    ("records", "workload", "expected"),
+    [
+        (CHILDREN, {}, ("tld", "DS")),
+        (CHILDREN[2:], {"names": "nodata"}, ("tld", "DS")),
+        (["nic A 192.0.2.2"], {}, ("tld", "A")),
+        ([], {}, ("tld", "SOA")),
+        (CHILDREN, {"qtype": "SOA"}, ("tld", "SOA")),
+        (CHILDREN, {"cache": "cold"}, ("sld", "A")),
+        (CHILDREN, {"zone": "sld"}, ("sld", "A")),
+    ],
 )
-def test_a_probe_that_would_never_ask_the_users_zone_says_so(tmp_path, workload, told):
-    file = zone_file(tmp_path, "test.", "@ NS ns", "ns A 192.0.2.1")
+def test_a_primed_probe_asks_the_users_own_parent(tmp_path, records, workload, expected):
+    file = zone_file(tmp_path, "test.", "@ NS ns", "ns A 192.0.2.1", *records)
     [cell] = cells_of(tmp_path, zones={"tld": {"file": file}}, workload=workload)
-    (planner := Planner(tmp_path)).check(cell)
-    assert ["set workload.zone to tld" in each for each in planner.warnings()] == [True] * told
+    _, questions = Planner(tmp_path).check(cell)
+    assert {(question.level, question.type) for question in questions} == {expected}
+
+
+@pytest.mark.parametrize("below", [{"zones.sld.keys": "split"}, {"network.tld.delay": "5ms"}])
+def test_a_probe_that_could_mean_either_of_two_zones_is_refused(tmp_path, below):
+    file = zone_file(tmp_path, ".", "@ NS ns", "ns A 192.0.2.1", *CHILDREN)
+    [cell] = cells_of(tmp_path, **{"zones.root.file": file} | below)
+    with pytest.raises(InputError, match=r"set workload\.zone to root"):
+        Planner(tmp_path).check(cell)
 
 
 def test_denials_by_opt_out_are_verified_and_come_without_ad(tmp_path):
@@ -49,8 +66,9 @@ def test_denials_by_opt_out_are_verified_and_come_without_ad(tmp_path):
         tmp_path,
         algorithm="ed25519",
         zones={"tld": {"file": str(file)}},
-        workload={"zone": "tld", "qtype": "DS", "queries": 5},
+        workload={"queries": 5},
         matrix={"workload.names": ["existing", "nodata", "nxdomain"]},
     )
     outcomes = [(cell["reason"], cell["failed"], cell["validated"]) for cell in done.cells]
     assert outcomes == [(None, 0, 5), (None, 0, 0), (None, 0, 0)]
+    assert "the probe asks the tld's server" in done.cells[0]["notes"]
