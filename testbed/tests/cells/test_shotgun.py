@@ -29,6 +29,9 @@ while header := pellet.read(16):
     if length:
         time.sleep(max(began + seconds + microseconds / 1e6 - time.monotonic(), 0))
         client.sendto(pellet.read(length)[48:], (given["--server"], 53))
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                client.recv(1, socket.MSG_DONTWAIT)
 os.makedirs(given["--outdir"] + "/data")
 shutil.copy({recorded!r}, given["--outdir"] + "/data/clients.json")
 """
@@ -48,16 +51,24 @@ def recorded(tmp_path_factory):
         algorithm="ecdsa-p256",
         zones=ZONES,
         workload=workload | {"shotgun": {"program": "replay.py"}},
-        matrix={"workload.rate": [896, 999]},
+        # About as many fail at this loss as did in the recording.
+        matrix={"workload.rate": [896, 999], "network.client.loss": ["20%"]},
+        include=[{"workload.rate": 896, "network.client.loss": "0%"}],
     )
 
 
 def test_its_counts_become_a_cell_with_what_it_cannot_say_unknown(recorded):
-    cell = recorded.cell(rate=896)
+    cell = recorded.cell(rate=896, loss="20%")
     counts = [cell[key] for key in ("status", "queries", "answered", "failed", "validated")]
     assert counts == ["ok", 896, 575, 321, None]
     assert (cell["latencyMs"]["p50"], cell["load"]["nxdomainShare"]) == (3, round(24 / 896, 4))
     assert cell["upstream"]["bytesPerQuery"] > 0
+
+
+def test_timeouts_that_the_packets_do_not_show_make_the_cell_invalid(recorded):
+    cell = recorded.cell(loss="0%")
+    assert (cell["status"], cell["failedBy"]["scenario"]) == ("invalid", 0)
+    assert cell["reason"].startswith("every query is accounted for: 321 of 321")
 
 
 def test_a_lost_last_burst_makes_the_cell_invalid(recorded):

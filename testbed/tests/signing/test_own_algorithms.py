@@ -85,7 +85,7 @@ def test_knot_resolver_validates_every_new_kind_of_algorithm(tmp_path):
     assert [row["modelled"] for row in rows] == ["", "modelled", "hawk-512", ""]
     table = pqdns("export", folder, "--format", "markdown").stdout.splitlines()
     assert "modelled" in next(line for line in table if line.startswith("| hawk-512"))
-    assert Path(folder, "plot.svg").read_text().count(", modelled") == 2
+    assert Path(folder, "plot.svg").read_text().count("; modelled") == 2
 
 
 @pytest.mark.parametrize(
