@@ -35,9 +35,9 @@ def slower_than_timer(settings: Settings, packets: pl.DataFrame) -> bool:
 
 def slowest(links: dict[Peer, Link]) -> str:
     """The slowest of the links to servers, in the scenario's words."""
-    name, link = max(
-        ((peer, link) for peer, link in links.items() if peer != "client"),
-        key=lambda pair: (pair[1].delay, -(pair[1].bandwidth or float("inf"))),
-    )
+    servers = {role(peer): link for peer, link in links.items() if peer != "client"}
+    link = max(servers.values(), key=lambda link: (link.delay, -(link.bandwidth or float("inf"))))
+    names = [name for name, own in servers.items() if own == link]
+    where = "each link" if len(names) == len(servers) else f"the {' and the '.join(names)} link"
     rate = f" and {format_bandwidth(link.bandwidth)}" if link.bandwidth else ""
-    return f"a delay of {format_duration(link.delay)}{rate} on the {role(name)} link"
+    return f"a delay of {format_duration(link.delay)}{rate} on {where}"
