@@ -57,7 +57,8 @@ def main() -> int:
     except (InputError, Failure, OSError) as error:
         reporter.give_up(describe(error))
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as error:
+        reporter.give_up(f"its process was {str(error) or 'interrupted'}")
         return 1
     return 0
 

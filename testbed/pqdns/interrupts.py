@@ -20,15 +20,15 @@ def check() -> None:
         raise KeyboardInterrupt
 
 
-def _interrupt(_number: int, frame: FrameType | None) -> None:
+def _interrupt(number: int, frame: FrameType | None) -> None:
     # A half-imported library turns the exception into one of its own, or swallows it.
     while frame is not None:
         if frame.f_code.co_filename.startswith("<frozen importlib"):
-            signal.signal(signal.SIGALRM, _interrupt)
+            signal.signal(signal.SIGALRM, lambda _, later: _interrupt(number, later))
             signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS)
             return
         frame = frame.f_back
-    raise KeyboardInterrupt
+    raise KeyboardInterrupt(f"interrupted by {signal.Signals(number).name}")
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def run(
     except (Failure, KeyboardInterrupt) as error:
         where, run_id = f"--namespace={platform.namespace}", follower.status.run
         raise Failure(
-            f"{str(error) or 'interrupted again'}\n"
+            f"{error if isinstance(error, Failure) else 'interrupted again'}\n"
             f"To see whether it goes on, run: kubectl get experiment {name} {where}"
             + (f"\nTo bring its run back, run: pqdns fetch {run_id} {where}" if run_id else "")
         ) from None
