@@ -11,13 +11,14 @@ from fastapi import HTTPException
 from pydantic import Field, ValidationError
 
 from pqdns.errors import InputError, quoted
+from pqdns.files import digest
 from pqdns.runs.records import Record
 from pqdns.runs.writer import save_record
 from pqdns.scenario.inputs import STORE, STORE_ID
 from pqdns.traffic import cache, importing, packing
 from pqdns.traffic.folder import Summary
 from pqdns.zones import outline, store
-from pqdns.zones.cache import ZoneCache, default_folder, digest
+from pqdns.zones.cache import ZoneCache, default_folder
 from pqdns_api.config import LIMITS
 from pqdns_api.refusals import not_found
 

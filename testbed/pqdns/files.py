@@ -1,6 +1,7 @@
 """Writes so that a full disk, or a kill, leaves nothing half-written in view."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import tempfile
@@ -35,6 +36,11 @@ def write(file: Path, data: bytes | Iterable[bytes]) -> None:
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+def digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def require_room(folder: Path) -> None:

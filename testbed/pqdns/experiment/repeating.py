@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pqdns.errors import InputError
+from pqdns.files import digest
 from pqdns.runs import environment, layout
 from pqdns.runs.reader import Damaged, Run
 from pqdns.runs.records import CellEntry, Manifest
@@ -17,7 +18,6 @@ from pqdns.scenario.problems import KeyPath
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS
 from pqdns.software import PRODUCTS
-from pqdns.zones.cache import digest
 
 
 def inputs_of(run: Run) -> dict[str, Path]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pqdns.errors import InputError
+from pqdns.files import digest
 from pqdns.plan.hierarchy import about
 from pqdns.remote.platform import Platform
 from pqdns.scenario.inputs import BUILTIN, STORE, zone_file
@@ -17,7 +18,7 @@ from pqdns.traffic.folder import Traffic
 from pqdns.traffic.inputs import traffic_of
 from pqdns.traffic.packing import pack
 from pqdns.zones import names, outline
-from pqdns.zones.cache import ZoneCache, default_folder, digest
+from pqdns.zones.cache import ZoneCache, default_folder
 from pqdns.zones.store import MAX_UPLOAD_BYTES, TOO_LARGE
 
 

@@ -1,6 +1,5 @@
 """Finds the files that a command or a scenario names."""
 
-import hashlib
 import os
 import re
 from functools import lru_cache
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from pqdns import native
+from pqdns import files, native
 from pqdns.errors import InputError, quoted, unknown
 from pqdns.scenario import keys
 
@@ -73,8 +72,7 @@ def stored_file(reference: str) -> Path:
 @lru_cache(maxsize=256)
 def _digest(file: Path, _inode: int, _changed: int) -> str:
     """Kept, since the service checks a scenario at each keystroke."""
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return files.digest(file)
 
 
 def with_references(node: Any, references: dict[str, str], key: str = "") -> Any:

@@ -176,11 +176,7 @@ def record_digests(folder: Path) -> None:
 
 
 def _sha256_of(folder: Path) -> dict[str, str]:
-    digests = {}
-    for name in (PELLET, NAMES, ANSWERS):
-        with (folder / name).open("rb") as stream:
-            digests[name] = hashlib.file_digest(stream, "sha256").hexdigest()
-    return digests
+    return {name: files.digest(folder / name) for name in (PELLET, NAMES, ANSWERS)}
 
 
 def _damaged(file: Path, problem: str) -> InputError:

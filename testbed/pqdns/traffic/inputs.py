@@ -8,13 +8,13 @@ from pathlib import Path
 
 from pqdns import files, jobs, native
 from pqdns.errors import InputError, unknown
+from pqdns.files import digest
 from pqdns.scenario.base import fold
 from pqdns.scenario.inputs import BUILTIN, STORE, stored_file
 from pqdns.scenario.workload import DEFAULT_TRAFFIC, Generated, Workload
 from pqdns.traffic import packing
 from pqdns.traffic.cache import cached
 from pqdns.traffic.folder import FILES, SUMMARY, Traffic, record_digests
-from pqdns.zones.cache import digest
 
 GENERATED = ("zipf", "random-subdomains")
 

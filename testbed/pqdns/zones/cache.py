@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from pqdns import files, native
+from pqdns.files import digest
 from pqdns.zones import signer
 from pqdns.zones.cache_folder import default_folder as default_folder
-from pqdns.zones.cache_folder import digest as digest
 from pqdns.zones.signer import DAY, Job, OnProgress
 
 # Signatures start on a fixed grid, so that a zone signed yesterday is the same job today.

@@ -1,6 +1,5 @@
-"""Where the signer's work is kept, and the digest that names things there."""
+"""Where the signer's work is kept."""
 
-import hashlib
 import os
 import tempfile
 from contextlib import suppress
@@ -22,8 +21,3 @@ def default_folder() -> Path:
     if folder.lstat().st_uid != os.getuid():
         raise Failure(f"{folder} belongs to another user; set PQDNS_CACHE to a folder of your own")
     return folder
-
-
-def digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

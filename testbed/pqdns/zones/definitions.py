@@ -7,7 +7,8 @@ from typing import Any
 
 from pqdns.algorithms import ALGORITHMS, Algorithm, Library
 from pqdns.errors import InputError
-from pqdns.zones.cache_folder import default_folder, digest
+from pqdns.files import digest
+from pqdns.zones.cache_folder import default_folder
 
 
 def library_digest(library: Library) -> str:

@@ -17,9 +17,9 @@ from harness import CHECKOUT, COMMAND, cells_of, pqdns, scenario_file, shared, z
 from pqdns.algorithms import ALGORITHMS
 from pqdns.cli import zone_arguments
 from pqdns.errors import InputError
+from pqdns.files import digest
 from pqdns.studies.choice import Choice
 from pqdns.zones import signer
-from pqdns.zones.cache import digest
 
 ZONE = CHECKOUT / "scenarios/zones/shop.zone"
 CLASSICAL = ["rsa-1024", "rsa-2048", "ecdsa-p256", "ecdsa-p384", "ed25519", "ed448"]
