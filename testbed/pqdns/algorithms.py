@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Literal
 
 from pqdns import native
 from pqdns.errors import quoted
@@ -14,6 +15,9 @@ UNSIGNED = "none"
 #: The two algorithms that a user defines, and their DNSSEC numbers.
 MODELLED, PLUGIN = "modelled", "plugin"
 OWN_NUMBERS = {MODELLED: 250, PLUGIN: 251}
+
+#: Whether an algorithm or a transport can be deployed: now, once a draft is, or not yet at all.
+Maturity = Literal["today", "draft", "research"]
 
 _PROVIDERS = {"openssl": "OpenSSL"}
 
@@ -56,6 +60,7 @@ class Algorithm:
     ladders_by: str | None = None
     #: `superseded`, `withdrawn` or `eliminated`, if it is.
     retired: str | None = None
+    maturity: Maturity = "research"
 
     def longest_signature(self, series: int) -> int:
         """Of a key that signs so many RRsets. At least half of its signatures are that long."""
@@ -107,6 +112,7 @@ ALGORITHMS = {
         row.get("verifyNs"),
         ladders_by=row.get("laddersBy"),
         retired=row.get("retired"),
+        maturity=row.get("maturity", "research"),
     )
     for name, row in _ROWS.items()
 }

@@ -7,6 +7,8 @@ from typing import Literal
 
 from pydantic.alias_generators import to_snake
 
+from pqdns.algorithms import Maturity
+
 MIN_EDNS_SIZE = 512
 
 RetriedBy = Literal["resolver", "sidecar"]
@@ -17,6 +19,7 @@ class Transport:
     name: str
     description: str
     round_trips: int
+    maturity: Maturity
     protocol: str | None = None
     server_sidecar: bool = False
     deployable: bool = False
