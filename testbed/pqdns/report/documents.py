@@ -1,27 +1,19 @@
-"""Tables as Markdown, LaTeX and HTML."""
+"""Tables as Markdown and HTML."""
 
 import base64
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from pqdns.analysis.result import Result
+from pqdns.report import table_layout
 from pqdns.report.tables import Table
 
-_LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    # After `\\`, either would be read as that command's option.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-}
+#: An A4 page within its margins, and the gap between columns. Both are in em of the printed type,
+#: less a sixth, since a browser's sans-serif may be that much wider than TeX's letters.
+_ROOM_EM, _GAP_EM = 58.0, 0.85
 
 
 @dataclass(frozen=True)
@@ -48,46 +40,21 @@ def markdown(table: Table) -> str:
     return "\n".join(lines).rstrip() + "\n"
 
 
-def _latex_text(text: str) -> str:
-    return "".join(_LATEX.get(c, c) for c in " ".join(text.split()))
-
-
-def latex(table: Table) -> str:
-    def line(values: list[str]) -> str:
-        return "    " + " & ".join(map(_latex_text, values)) + r" \\"
-
-    columns = "".join("l" if left else "r" for left in table.left_aligned())
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"  \centering\small",
-        rf"  \caption{{{_latex_text(table.title)}}}",
-        rf"  \begin{{tabular}}{{{columns}}}",
-        r"    \toprule",
-        line(table.headers),
-        r"    \midrule",
-        *map(line, table.rows),
-        r"    \bottomrule",
-        r"  \end{tabular}",
-        *(rf"  \par{{\footnotesize {_latex_text(note)}}}" for note in table.notes),
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _template(name: str) -> Template:
+def template(name: str) -> Template:
     loader = PackageLoader("pqdns.report")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(name)
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.globals["parts_of"] = partial(table_layout.parts, room=_ROOM_EM, gap=_GAP_EM)
+    return environment.get_template(name)
 
 
 def page(title: str, paragraphs: list[str], parts: list[Table | Image]) -> str:
     """One HTML file that loads nothing from anywhere."""
-    return _template("report.html.j2").render(title=title, paragraphs=paragraphs, parts=parts)
+    return template("report.html.j2").render(title=title, paragraphs=paragraphs, parts=parts)
 
 
 def fragment(tables: list[Table]) -> str:
     """For a page of someone else's, such as a notebook."""
-    return "".join(_template("table.html.j2").render(table=table) for table in tables)
+    return "".join(template("table.html.j2").render(table=table) for table in tables)
 
 
 def html(result: Result, tables: list[Table], svg: str) -> str:

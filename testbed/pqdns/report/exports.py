@@ -6,7 +6,7 @@ from typing import Literal
 from pqdns.analysis.comparison import Comparison
 from pqdns.analysis.result import result_of
 from pqdns.errors import InputError
-from pqdns.report import comparison, documents, spreadsheet, tables
+from pqdns.report import comparison, documents, latex, spreadsheet, tables
 from pqdns.runs.reader import Run
 
 Format = Literal["csv", "markdown", "latex", "svg", "html"]
@@ -26,7 +26,7 @@ Plot = Literal[
 ]
 
 
-_MARKUP = {"markdown": documents.markdown, "latex": documents.latex}
+_MARKUP = {"markdown": documents.markdown, "latex": latex.of_table}
 
 
 def export(run: Run, form: Format, rows: Rows = "cells", kind: Plot = "auto") -> Iterable[str]:

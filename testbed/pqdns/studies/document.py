@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel
 
 from pqdns.errors import InputError
-from pqdns.report import documents, spreadsheet
+from pqdns.report import documents, latex, spreadsheet
 from pqdns.report.tables import Table
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def export(result: BaseModel, document: Document, form: Format) -> str:
             blocks = [f"## {title}\n", *(f"{paragraph}\n" for paragraph in paragraphs)]
             return "\n".join([*blocks, *map(documents.markdown, document.tables)])
         case "latex":
-            return "\n".join(map(documents.latex, document.tables))
+            return "\n".join(map(latex.of_table, document.tables))
         case "svg":
             if not document.plots:
                 raise InputError("this study has no plot; choose another format")
