@@ -15,6 +15,7 @@ from pqdns_api.routes import (
     cells,
     files,
     monitoring,
+    reports,
     results,
     runs,
     scenarios,
@@ -54,7 +55,8 @@ def create_app(config: Config, service: Service | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: to_camel(route.name),
     )
     app.state.service = service
-    for group in (system, scenarios, runs, results, cells, files, uploads, studies, monitoring):
+    groups = system, scenarios, runs, results, cells, files, uploads, studies, reports, monitoring
+    for group in groups:
         app.include_router(group.router)
     app.router.default = Frontend(config.dashboard)
     refusals.install(app)

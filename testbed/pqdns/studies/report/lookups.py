@@ -55,10 +55,10 @@ def _scenario(options: Options, zone: Outline, denial: str, keys: list[dict[str,
     document: dict[str, Any] = {
         "name": "report",
         "algorithm": OTHER_ZONES,
-        "transport": options.transport,
+        "transport": options.lookup_transport,
         "network": options.model_dump(include={"delay"}),
         "zones": {level: own | {"denial": denial}},
-        "workload": {"queries": options.lookups, "qtype": "A" if addressed else "SOA"},
+        "workload": {"queries": options.lookups or 5, "qtype": "A" if addressed else "SOA"},
         "matrix": {
             "signing": {f"keys-{n}": settings for n, settings in enumerate(keys)},
             # Once its delegations are cached, a resolver has nothing to ask a root or a TLD.

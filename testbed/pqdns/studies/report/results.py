@@ -1,9 +1,16 @@
 """What `pqdns report` finds."""
 
+from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
+from pqdns.errors import InputError, describe
 from pqdns.plan.trust import Protection
 from pqdns.runs.records import Record, Status
+from pqdns.studies.report.evidence import Search
+from pqdns.studies.report.limits import ReportLimits
+from pqdns.studies.report.ranking import Recommendation, rank
 from pqdns.studies.sizes.results import Row, Sizes
 
 #: Which answers need TCP: none, only the keys, the worst ordinary case too, some typical ones, or
@@ -73,8 +80,31 @@ class Report(Record):
     transport: str
     cpu: str | None
     algorithms: list[Verdict]
+    #: Release 0.1.0 had neither of these.
+    search: Search | None = None
+    recommendation: Recommendation | None = None
 
     @property
     def sound(self) -> bool:
         waits = (w for v in self.algorithms for w in (v.first_visit, v.later_visit) if w)
         return all(wait.status in ("ok", "unsupported") for wait in waits)
+
+
+def ranked(report: Report, limits: ReportLimits) -> Report:
+    assert report.search
+    return report.model_copy(update={"recommendation": rank(report.search, limits)})
+
+
+def stored(file: Path) -> tuple[Report, Search]:
+    """From its JSON."""
+    try:
+        report = Report.model_validate_json(file.read_bytes())
+    except OSError as error:
+        raise InputError(describe(error)) from None
+    except ValidationError:
+        report = None
+    if not (report and report.search and report.recommendation):
+        raise InputError(
+            f"{file.name} is not the JSON of a report with a recommendation; make a new report"
+        )
+    return report, report.search

@@ -33,7 +33,7 @@ def measure(options: Options, progress: Progress = silent) -> Report:
     rows = {(v.own, bool(v.other)): row for v, row in zip(variants, sizes.rows, strict=True)}
 
     cells: dict[tuple[Signing, str], CellResult] = {}
-    if options.lookups:
+    if options.lookups != 0:
         text = seen.excerpt(seen.typical.values())
         excerpt = outline.of_text(text, zone.origin, ZoneCache(default_folder()))
         with about("cannot time look-ups (0 leaves them out)"):
@@ -74,7 +74,7 @@ def measure(options: Options, progress: Progress = silent) -> Report:
         denial=denial.name,
         keys="split" if options.splits else current.layout,
         delay_ms=options.delay / MILLISECOND,
-        transport=options.transport,
+        transport=options.lookup_transport,
         cpu=environment.describe().cpu,
         algorithms=list(map(verdict, signings)),
     )
