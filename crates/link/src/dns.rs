@@ -89,8 +89,8 @@ impl<'a> Message<'a> {
 }
 
 impl Record<'_> {
-    /// The codes of the EDNS options, if this is an OPT record.
-    pub fn options(&self) -> impl Iterator<Item = u16> {
+    /// The code and the length of each EDNS option, if this is an OPT record.
+    pub fn options(&self) -> impl Iterator<Item = (u16, u16)> {
         let mut parser = Parser::from_ref(if self.rtype == Rtype::OPT {
             self.rdata
         } else {
@@ -98,14 +98,14 @@ impl Record<'_> {
         });
         iter::from_fn(move || {
             let code = parser.parse_u16_be().ok()?;
-            if parser
-                .parse_u16_be()
+            let length = parser.parse_u16_be();
+            if length
                 .and_then(|length| parser.advance(length.into()))
                 .is_err()
             {
                 parser.advance_to_end();
             }
-            Some(code)
+            Some((code, length.unwrap_or(0)))
         })
     }
 }

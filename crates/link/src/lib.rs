@@ -14,6 +14,7 @@ mod link;
 pub mod middlebox;
 mod moderation;
 pub mod packet;
+mod proof;
 mod recent;
 mod recorder;
 pub mod service;

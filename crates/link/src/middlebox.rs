@@ -69,7 +69,7 @@ impl Middlebox {
             Rule::UnknownOptions => udp.and_then(Transport::message).is_some_and(|message| {
                 message
                     .records()
-                    .any(|record| !record.options().all(is_assigned_option))
+                    .any(|record| !record.options().all(|(code, _)| is_assigned_option(code)))
             }),
             Rule::QueryRecords => dns.and_then(Transport::message).is_some_and(|message| {
                 !message.header.qr()

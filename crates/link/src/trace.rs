@@ -11,10 +11,12 @@ use serde::Serialize;
 use crate::dns::Message;
 use crate::middlebox::Rule;
 use crate::packet::{Fragment, Packet, Transport};
+use crate::proof;
 use crate::recent::Recent;
 
 pub const HEADER: &str = "sentNs,deliveredNs,src,dst,bytes,protocol,srcPort,dstPort,payload,fragment,\
-                          tcpFlags,tcpSeq,fate,dnsId,dnsResponse,dnsTruncated,dnsRcode,qname,qtype\n";
+                          tcpFlags,tcpSeq,fate,dnsId,dnsResponse,dnsTruncated,dnsRcode,qname,qtype,\
+                          proof\n";
 
 /// The ports of this many of the latest fragmented datagrams are always remembered.
 const DATAGRAMS: usize = 4096;
@@ -50,6 +52,7 @@ pub struct Row {
     tcp: Option<(String, u32)>,
     header: Option<Header>,
     question: Option<(String, u16)>,
+    proof: Option<&'static str>,
 }
 
 pub struct Describer {
@@ -96,6 +99,7 @@ impl Describer {
             header: message.map(|message| message.header),
             question: question
                 .map(|question| (name(question.qname().iter()), question.qtype().to_int())),
+            proof: transport.and_then(proof::of),
         }
     }
 
@@ -213,13 +217,14 @@ impl Display for Line<'_> {
         }?;
         writeln!(
             out,
-            ",{},{},{},{},{},{}",
+            ",{},{},{},{},{},{},{}",
             Field(row.header.map(Header::id)),
             Field(row.header.map(Header::qr)),
             Field(row.header.map(Header::tc)),
             Field(row.header.map(|header| header.rcode().to_int())),
             Field(row.question.as_ref().map(|question| &question.0)),
             Field(row.question.as_ref().map(|question| question.1)),
+            Field(row.proof),
         )
     }
 }
@@ -251,7 +256,7 @@ mod tests {
                 &udp(SERVER, RESOLVER, &dns(RESPONSE | 0x0203, &[])),
                 Ok(9)
             ),
-            "1005,1009,198.18.2.2,198.18.1.2,57,udp,53,40000,29,0,,,delivered,4660,true,true,3,www.example.,1\n"
+            "1005,1009,198.18.2.2,198.18.1.2,57,udp,53,40000,29,0,,,delivered,4660,true,true,3,www.example.,1,\n"
         );
         let segment = tcp(
             RESOLVER,
@@ -263,7 +268,7 @@ mod tests {
         );
         assert_eq!(
             line(describer, &segment, Err(Cause::Middlebox(Rule::UnseenTcp))),
-            "1005,,198.18.1.2,198.18.2.2,71,tcp,40000,53,31,0,AP,77,middlebox:unseen-tcp,4660,false,false,0,www.example.,1\n"
+            "1005,,198.18.1.2,198.18.2.2,71,tcp,40000,53,31,0,AP,77,middlebox:unseen-tcp,4660,false,false,0,www.example.,1,handshake\n"
         );
         assert_eq!(
             line(
@@ -271,7 +276,7 @@ mod tests {
                 &ip(RESOLVER, SERVER, 1, None, &[0; 8]),
                 Err(Cause::Overflow)
             ),
-            "1005,,198.18.1.2,198.18.2.2,28,other,,,,0,,,overflow,,,,,,\n"
+            "1005,,198.18.1.2,198.18.2.2,28,other,,,,0,,,overflow,,,,,,,\n"
         );
     }
 
@@ -280,11 +285,11 @@ mod tests {
         for (resolver, server) in [(RESOLVER, SERVER), (RESOLVER_V6, SERVER_V6)] {
             let describer = &mut Describer::default();
             let [first, later] = fragments(server, resolver, &dns(RESPONSE, &[(46, &[0; 259])]));
-            assert!(line(describer, &later, Ok(9)).ends_with(",udp,,,0,2,,,delivered,,,,,,\n"));
-            let tail = ",udp,53,40000,300,1,,,lost,4660,true,false,0,www.example.,1\n";
+            assert!(line(describer, &later, Ok(9)).ends_with(",udp,,,0,2,,,delivered,,,,,,,\n"));
+            let tail = ",udp,53,40000,300,1,,,lost,4660,true,false,0,www.example.,1,\n";
             assert!(line(describer, &first, Err(Cause::Lost)).ends_with(tail));
             assert!(
-                line(describer, &later, Ok(9)).ends_with(",udp,53,40000,0,2,,,delivered,,,,,,\n")
+                line(describer, &later, Ok(9)).ends_with(",udp,53,40000,0,2,,,delivered,,,,,,,\n")
             );
         }
     }

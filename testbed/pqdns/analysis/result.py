@@ -9,9 +9,10 @@ from typing import Any
 import polars as pl
 from pydantic import Field
 
-from pqdns.analysis import changes, congestion, latency, notes, protection, software, usage
+from pqdns.analysis import changes, congestion, cost, latency, notes, protection, software, usage
 from pqdns.analysis.changes import ZoneChanges
 from pqdns.analysis.congestion import Congestion
+from pqdns.analysis.cost import Cost
 from pqdns.analysis.distribution import stand_for_answers
 from pqdns.analysis.latency import Latency, Time
 from pqdns.analysis.load import Load, load_of, ratio, replays, total
@@ -108,6 +109,8 @@ class CellResult(Record):
     #: Its 95% interval, which needs two rounds.
     cpu_ms_per_query_ci95: dict[str, Interval] = Field(default_factory=dict)
     peak_resident_bytes: dict[str, int] = Field(default_factory=dict)
+    #: What its queries took of each end. Null in runs stored before pqdns measured it.
+    cost: Cost | None = None
     load: Load | None = None
     congestion: Congestion | None = None
     #: By level, where zones changed.
@@ -236,6 +239,7 @@ def _cell_result(run: Run, cell: CellEntry) -> CellResult:
         result.cpu_ms_per_query = usage.cpu_ms_per_query(trials, len(queries))
         result.cpu_ms_per_query_ci95 = usage.cpu_intervals(trials, queries)
         result.peak_resident_bytes = usage.peak_resident_bytes(trials)
+        result.cost = cost.of_cell(trials, queries)
         result.notes += notes.about_queries(trials) + changes.notes(trials)
         result.notes += notes.about_traffic(cell, trials, result.load) if result.load else []
         result.notes += notes.about_shotgun(len(answered) - good, timed) if by_shotgun else []

@@ -60,6 +60,7 @@ class Packet(NamedTuple):
     dns_rcode: int | None = None
     qname: str | None = None
     qtype: int | None = None
+    proof: str | None = None
 
     @property
     def outbound(self) -> bool:

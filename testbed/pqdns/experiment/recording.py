@@ -7,18 +7,22 @@ from pathlib import Path
 
 import polars as pl
 
-from pqdns.analysis import usage
+from pqdns.analysis import usage, wire
+from pqdns.analysis.amplification import Amplification
 from pqdns.analysis.trace import GIVES, Reader
 from pqdns.experiment import changes, cross_traffic
 from pqdns.experiment.checks import dnssec_checks
 from pqdns.experiment.testbed import Testbed
 from pqdns.node import readings
 from pqdns.node.resources import cpu_wait_ms
-from pqdns.runs.records import Fallbacks, Trial
+from pqdns.runs.records import CacheUse, Fallbacks, Spent, Trial
 from pqdns.runs.spool import Spool
 from pqdns.runs.tables import RESOURCES, TABLES
 from pqdns.scenario.network import Link, Peer
 from pqdns.scenario.units import MILLISECOND
+from pqdns.software import PRODUCTS
+from pqdns.software.drivers import CUSTOM, Cache
+from pqdns.transports import TRANSPORTS
 
 #: Those of a long replay are on disk, and must not be collected whole.
 Tables = dict[str, pl.LazyFrame]
@@ -34,6 +38,7 @@ async def recording(testbed: Testbed, trial: Trial, tables: Tables) -> AsyncIter
     validations = await testbed.resolver.validations()
     sidecars = await testbed.sidecar_counters()
     drops = readings.drops(await testbed.readings())
+    cache = await testbed.resolver.cache()
     async with cross_traffic.competing(testbed, trial):
         await testbed.impair_fully(trial.seed, record=True)
         async with testbed.meter.reading(testbed.readings, testbed.placement.links.counters):
@@ -57,6 +62,32 @@ async def recording(testbed: Testbed, trial: Trial, tables: Tables) -> AsyncIter
     resources = resources.filter(~pl.col("node").is_in(changes.unsampled(testbed.plan)))
     tables["resources"] = resources.lazy()
     trial.cpu_wait_ms, trial.usage = cpu_wait_ms(resources), usage.of_samples(resources)
+    trial.spent = _spent(resources, cache, await testbed.resolver.cache())
+
+
+def _spent(resources: pl.DataFrame, before: Cache, after: Cache) -> Spent:
+    products = [CUSTOM, *(product.program for product in PRODUCTS)]
+    counted = before.evictions is not None and after.evictions is not None
+    evictions = (after.evictions or 0) - (before.evictions or 0) if counted else None
+    return Spent(
+        products=usage.of_samples(resources.filter(pl.col("program").is_in(products))),
+        sidecars=usage.of_samples(resources.filter(program="sidecar")),
+        cache=CacheUse(bytes=after.bytes, evictions=evictions),
+    )
+
+
+async def read_packets(testbed: Testbed, trial: Trial, reader: Reader) -> Tables:
+    """Those that were recorded, as tables and as the trial's `wire`."""
+    settings, topology = testbed.plan.settings, testbed.plan.topology
+    guarded = TRANSPORTS[settings.transport].server_sidecar and settings.sidecar.guard
+    nodes = {n for n in topology.servers() if topology.nodes[n].sidecar == settings.transport}
+    tally = Amplification(
+        [n for n, at in topology.addresses.items() if guarded and at.node in nodes]
+    )
+    packets = map(tally.add, await testbed.placement.links.packets())
+    tables = await tabulate(reader, packets, testbed.client.folder)
+    trial.wire = wire.of_round(tables, reader.connections, tally.finish(), topology)
+    return tables
 
 
 def too_near(links: Mapping[Peer, Link]) -> set[Peer]:

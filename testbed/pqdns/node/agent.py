@@ -4,19 +4,18 @@ In a pod each public coroutine can be called over HTTP, so they take and give pl
 """
 
 import asyncio
-from contextlib import AsyncExitStack
 from typing import Any, cast
 
 import dns.rdatatype
 
 from pqdns import processes
 from pqdns.host import Host
-from pqdns.node import linkcheck, probe, readings, resolver, resources, server
+from pqdns.node import linkcheck, probe, readings, resolver, server
 from pqdns.node.addresses import IpAddress
 from pqdns.node.primary import Primary
 from pqdns.node.probe import Reply
 from pqdns.node.readings import Reading
-from pqdns.node.resources import Sample
+from pqdns.node.resources import Sample, Sampler
 from pqdns.node.sidecar import Sidecar
 from pqdns.plan import counterfeit
 from pqdns.plan.cell import Plan
@@ -25,7 +24,7 @@ from pqdns.plan.trust import Target
 from pqdns.scenario.network import role
 from pqdns.scenario.zones import Level
 from pqdns.software import library
-from pqdns.software.drivers import Counted, ResolverDriver, ServerDriver
+from pqdns.software.drivers import Cache, Counted, ResolverDriver, ServerDriver
 from pqdns.software.library import Tally
 
 
@@ -47,8 +46,7 @@ class Agent:
         self.sidecar: Sidecar | None = None
         self.primary: Primary | None = None
         self._counterfeit: Target | None = None
-        self._sampling = AsyncExitStack()
-        self._samples: list[Sample] = []
+        self._sampler = Sampler(host)
 
     async def start(self, addresses: dict[str, IpAddress]) -> None:
         host, plan, node = self.host, self.plan, self.plan.topology.nodes[self.name]
@@ -70,11 +68,12 @@ class Agent:
 
     async def reset(self) -> None:
         """Forgets caches, cookies, estimates, predictions and connections."""
-        if hasattr(self, "resolver"):
-            await self.resolver.reset()
-            library.forget_ladders(self.host)
-        if self.sidecar:
-            await self.sidecar.reset()
+        async with self._sampler.leaving_out():
+            if hasattr(self, "resolver"):
+                await self.resolver.reset()
+                library.forget_ladders(self.host)
+            if self.sidecar:
+                await self.sidecar.reset()
 
     async def close_connections(self) -> None:
         """The resolver's, to servers. Its cache stays, and its sidecar forgets the servers."""
@@ -83,7 +82,8 @@ class Agent:
             await self.sidecar.disconnect()
 
     async def evict(self, rrsets: tuple[RRset, ...]) -> None:
-        await self.resolver.evict((name, dns.rdatatype.from_text(kind)) for name, kind in rrsets)
+        async with self._sampler.leaving_out():
+            await self.resolver.evict((n, dns.rdatatype.from_text(kind)) for n, kind in rrsets)
 
     async def finish(self) -> None:
         """Waits until the resolver has no look-up under way."""
@@ -123,6 +123,9 @@ class Agent:
     async def stop_counting(self) -> Counted:
         return await self.resolver.stop_counting()
 
+    async def cache(self) -> Cache:
+        return await self.resolver.cache()
+
     async def validations(self) -> dict[int, Tally] | None:
         """By algorithm number. Only pqdns's verification library counts them."""
         return library.tallies(self.host)
@@ -149,12 +152,10 @@ class Agent:
         return reading | {"kernel": readings.of_kernel(self.host)}
 
     async def start_sampling(self) -> None:
-        await self._sampling.aclose()
-        self._samples = await self._sampling.enter_async_context(resources.sampling(self.host))
+        await self._sampler.start()
 
     async def stop_sampling(self) -> list[Sample]:
-        await self._sampling.aclose()
-        return self._samples
+        return await self._sampler.stop()
 
     async def short_of_descriptors(self) -> list[str]:
         pids = {program.name: program.pid() for program in self.host.programs}

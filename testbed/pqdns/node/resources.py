@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 INTERVAL_SECONDS = 0.5
+_UNSAMPLED = ("echo", "cross-traffic", "signer")
+#: How often to look whether the programs have gone to sleep, before reading them anyway.
+_QUICK_TURNS, _SLOW_TURNS = 4, 20
 
 Sample = tuple[int, str, str, int, int | None, int]
 
@@ -59,28 +62,77 @@ def cpu_wait_ms(samples: "pl.DataFrame") -> float | None:
     return max(float(each["cpuWaitNs"].sum()) - float(each["cpuNs"].sum()), 0) / MILLISECOND
 
 
-@asynccontextmanager
-async def sampling(host: Host) -> AsyncIterator[list[Sample]]:
-    """The rows of `runs.tables.RESOURCES`, from the start of the block to its end."""
-    programs = [(host.name, p.log.stem, p.pid()) for p in host.programs]
-    samples: list[Sample] = []
+def _is_running(pid: int) -> bool:
+    for thread in Path(f"/proc/{pid}/task").glob("*"):
+        with suppress(OSError):
+            if (thread / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R"):
+                return True
+    return False
 
-    def sample_all() -> None:
-        for node, program, pid in programs:
+
+class Sampler:
+    """Takes the rows of `runs.tables.RESOURCES` for one node, from `start` to `stop`."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._pids: dict[str, int] = {}
+        self._samples: list[Sample] = []
+        #: By program, the CPU time and the wait for a core that pqdns's own commands took.
+        self._left_out: dict[str, tuple[int, int]] = {}
+        self._task: asyncio.Task[None] | None = None
+        self._lock = asyncio.Lock()
+
+    async def start(self) -> None:
+        async def repeat() -> None:
+            while True:
+                await asyncio.sleep(INTERVAL_SECONDS)
+                async with self._lock:
+                    self._samples += self._now()
+
+        await self.stop()
+        own = (p for p in self._host.programs if p.log.stem not in _UNSAMPLED)
+        self._pids = {p.log.stem: pid for p in own if (pid := p.pid())}
+        self._left_out = dict.fromkeys(self._pids, (0, 0))
+        self._samples = await self._at_rest()
+        self._task = asyncio.create_task(repeat())
+
+    async def stop(self) -> list[Sample]:
+        if self._task:
+            self._task.cancel()
+            self._samples += await self._at_rest()
+            self._task = None
+        return self._samples
+
+    @asynccontextmanager
+    async def leaving_out(self) -> AsyncIterator[None]:
+        """For a command between two queries. Emptying a cache can cost more than a query does."""
+        if self._task is None:
+            yield
+            return
+        async with self._lock:
+            before = {row[2]: row for row in await self._at_rest()}
+            yield
+            for _, _, program, cpu, wait, _ in await self._at_rest():
+                (_, _, _, used, waited, _), out = before[program], self._left_out[program]
+                self._left_out[program] = out[0] + cpu - used, out[1] + (wait or 0) - (waited or 0)
+
+    async def _at_rest(self) -> list[Sample]:
+        """The clock of a process that is running can be a whole tick behind, which is 4 ms."""
+        for turn in range(_QUICK_TURNS + _SLOW_TURNS):
+            if not any(map(_is_running, self._pids.values())):
+                break
+            if turn < _QUICK_TURNS:
+                time.sleep(0.00005)  # The loop's shortest sleep is 1 ms.
+            else:
+                await asyncio.sleep(0.001)
+        return self._now()
+
+    def _now(self) -> list[Sample]:
+        rows = []
+        for program, pid in self._pids.items():
             # A program that has died is reported by the round's own checks.
             with suppress(OSError):
-                if pid is not None and program not in ("echo", "cross-traffic", "signer"):
-                    samples.append(sample(node, program, pid))
-
-    async def repeat() -> None:
-        while True:
-            await asyncio.sleep(INTERVAL_SECONDS)
-            sample_all()
-
-    sample_all()
-    task = asyncio.create_task(repeat())
-    try:
-        yield samples
-    finally:
-        task.cancel()
-    sample_all()
+                at, node, _, cpu, wait, memory = sample(self._host.name, program, pid)
+                used, waited = self._left_out[program]
+                rows.append((at, node, program, cpu - used, wait and wait - waited, memory))
+        return rows

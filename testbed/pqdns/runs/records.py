@@ -63,6 +63,44 @@ class Usage(Record):
     peak_resident_bytes: int
 
 
+class CacheUse(Record):
+    """The resolver's own account of its cache. Null is what it cannot say."""
+
+    #: After the last query.
+    bytes: int | None = None
+    #: Entries that it dropped for lack of room during the queries.
+    evictions: int | None = None
+
+
+class Spent(Record):
+    """What the measured queries took. The programs' use is by node."""
+
+    products: dict[str, Usage]
+    sidecars: dict[str, Usage]
+    cache: CacheUse
+
+
+class Unproved(Record):
+    """The IP bytes that servers exchanged with the resolver before it had proved its address."""
+
+    received: int = 0
+    sent: int = 0
+    #: The highest ratio of the two in any one exchange or handshake.
+    worst: float = 0
+
+
+class Wire(Record):
+    """What the packets between the resolver and the servers show."""
+
+    #: The nodes that were asked.
+    nodes: list[str]
+    connections_opened: int
+    peak_connections: int
+    #: Over the time of the queries.
+    mean_connections: float
+    unproved: Unproved
+
+
 def enough_answered(answered: int, queries: int) -> bool:
     return 100 * answered >= 99 * queries
 
@@ -227,6 +265,9 @@ class Trial(Record):
     cpu_wait_ms: float | None = None
     #: By node: the sum of its programs.
     usage: dict[str, Usage] = Field(default_factory=dict)
+    #: Runs stored before pqdns measured costs have neither of these.
+    spent: Spent | None = None
+    wire: Wire | None = None
     #: Primed queries that fetched keys or delegations all the same, as when a TTL ran out.
     unprimed: int = 0
     sidecars: dict[str, dict[str, int]] = Field(default_factory=dict)

@@ -44,7 +44,11 @@ EXCHANGES: Columns = {
 }
 
 #: By table, the columns that release 0.1.0 did not store. They read as null.
-ADDED = {"queries": {"keptExchanges", "missed", "server"}, "exchanges": {"keptConnection"}}
+ADDED = {
+    "queries": {"keptExchanges", "missed", "server"},
+    "exchanges": {"keptConnection"},
+    "packets": {"proof"},
+}
 
 #: As a backend gives them. The stored table has `query` and `exchange` too.
 PACKETS: Columns = {
@@ -67,6 +71,7 @@ PACKETS: Columns = {
     "dnsRcode": pl.Int32,
     "qname": pl.String,
     "qtype": pl.Int32,
+    "proof": pl.String,
 }
 
 RESOURCES: Columns = {

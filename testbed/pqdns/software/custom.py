@@ -16,6 +16,7 @@ from pqdns.software import library
 from pqdns.software.config import render_own
 from pqdns.software.drivers import (
     CUSTOM,
+    Cache,
     Driver,
     Product,
     ResolverSetup,
@@ -141,6 +142,9 @@ class AnyResolver(SampledResolver):
         # There is no asking it either.
         await asyncio.sleep(self.limit_seconds)
         return False
+
+    async def cache(self) -> Cache:
+        return Cache()
 
     async def counts(self) -> dict[str, int]:
         return library.validations(self.host)

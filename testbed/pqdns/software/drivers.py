@@ -186,6 +186,14 @@ class Counted(NamedTuple):
         return None if first is None or last is None else last - first
 
 
+class Cache(NamedTuple):
+    """What a resolver says of its cache. None is what it cannot say."""
+
+    bytes: int | None = None
+    #: Entries dropped for lack of room, since it started.
+    evictions: int | None = None
+
+
 class ResolverDriver(Driver):
     #: It gives up on a look-up after this long.
     limit_seconds: ClassVar[int]
@@ -250,6 +258,9 @@ class ResolverDriver(Driver):
                 return False
             await asyncio.sleep(0.02)
         return True
+
+    @abstractmethod
+    async def cache(self) -> Cache: ...
 
     @abstractmethod
     async def start_counting(self) -> None: ...

@@ -9,7 +9,7 @@ import polars as pl
 from pqdns.analysis.trace import Reader
 from pqdns.experiment import adversary
 from pqdns.experiment.checks import failures, fallbacks, measured_checks, paths
-from pqdns.experiment.recording import Tables, recording, tabulate, too_near
+from pqdns.experiment.recording import Tables, read_packets, recording, too_near
 from pqdns.experiment.testbed import Testbed
 from pqdns.node.probe import Prepare, Reply
 from pqdns.node.replay import ROWS
@@ -94,7 +94,7 @@ async def measure(
     levels = LEVELS if workload.cache == "cold" else [plan.answering_level]
     asked = [address for level in levels for address in plan.topology.zones[level]]
     near = too_near(links)
-    tables |= await _tables(testbed, replies, near)
+    tables |= await _tables(testbed, trial, replies, near)
     exchanges = tables["exchanges"].collect()
     if workload.cache == "primed":
         keys = (pl.col("qtype") == "DNSKEY") & (workload.qtype != "DNSKEY")
@@ -115,10 +115,12 @@ async def measure(
         and not plan.settings.middlebox.drop
         and not any(links[v].drops for v in asked)
     ):
-        trial.round_trips = await _count_round_trips(testbed)
+        trial.round_trips = await _count_round_trips(testbed, trial.model_copy())
 
 
-async def _tables(testbed: Testbed, replies: Sequence[Reply], near: Container[str] = ()) -> Tables:
+async def _tables(
+    testbed: Testbed, trial: Trial, replies: Sequence[Reply], near: Container[str] = ()
+) -> Tables:
     rows = [
         {"query": number, "name": r.question.name, "qtype": r.question.type, "startNs": r.start_ns}
         | {"latencyNs": r.latency_ns, "rcode": r.rcode, "error": r.error, "ad": r.ad}
@@ -126,17 +128,19 @@ async def _tables(testbed: Testbed, replies: Sequence[Reply], near: Container[st
         for number, r in enumerate(replies)
     ]
     reader = Reader([pl.DataFrame(rows, schema=ROWS)], None, near)
-    return await tabulate(reader, await testbed.placement.links.packets(), testbed.client.folder)
+    return await read_packets(testbed, trial, reader)
 
 
 def _cycled(questions: Sequence[Question], total: int) -> list[Question]:
     return list(islice(cycle(questions), total))
 
 
-async def _count_round_trips(testbed: Testbed) -> float | None:
+async def _count_round_trips(testbed: Testbed, spare: Trial) -> float | None:
     """Asks a few more queries over links just long enough to count by. They are in no figure."""
     questions = _cycled(testbed.plan.questions, COUNTING_QUERIES)
     await testbed.impair_partly(record=True, delay=COUNTING_DELAY, jitter=0, loss=0.0)
     replies = await testbed.ask(questions, testbed.make_miss)
-    counts = (await _tables(testbed, replies))["queries"].collect()["roundTrips"].drop_nulls()
+    counts = (
+        (await _tables(testbed, spare, replies))["queries"].collect()["roundTrips"].drop_nulls()
+    )
     return float(median(counts)) if len(counts) else None

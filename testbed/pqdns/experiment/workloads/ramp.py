@@ -21,7 +21,7 @@ WORK, _STEP_WORK = 1000, 100
 #: The fields of a trial that a step fills in.
 _MEASURED = (
     *("network", "validations", "sidecars", "cpu_wait_ms", "usage", "replay"),
-    *("drops", "failed_by", "failures", "fallbacks", "changes"),
+    *("drops", "failed_by", "failures", "fallbacks", "changes", "spent", "wire"),
 )
 
 

@@ -45,7 +45,7 @@ async def measure(
             require(trial, Check(name=replay.ON_SCHEDULE, passed=False, detail=str(error)))
         await testbed.resolver.finish()
         counted = await testbed.stop_counting()
-    tables |= await traffic.tables_of(testbed, [], counted)
+    tables |= await traffic.tables_of(testbed, trial, [], counted)
     packets = tables["packets"]
     latencies = shot.results.latencies()
     tables["latencies"] = latencies.lazy()

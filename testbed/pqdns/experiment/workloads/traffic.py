@@ -14,7 +14,7 @@ from pqdns.analysis.packets import UPSTREAM
 from pqdns.analysis.trace import Overlap, Reader
 from pqdns.concurrency import together
 from pqdns.experiment.checks import failures, fallbacks, measured_checks, traffic_checks
-from pqdns.experiment.recording import Tables, recording, tabulate, too_near
+from pqdns.experiment.recording import Tables, read_packets, recording, too_near
 from pqdns.experiment.testbed import Testbed
 from pqdns.experiment.workloads.probe import must_resolve
 from pqdns.node import replay
@@ -115,7 +115,7 @@ class Pass:
     async def finish(self, testbed: Testbed) -> None:
         """Fills in the tables and the trial's totals."""
         rows = self.rows.lazy()
-        self.tables |= await tables_of(testbed, self.rows.batches(), self.counted)
+        self.tables |= await tables_of(testbed, self.trial, self.rows.batches(), self.counted)
         self.tables["latencies"] = pl.LazyFrame(schema=LATENCIES)
         first, last = rows.select(a=pl.min("startNs"), b=pl.max("startNs")).collect().row(0)
         self.trial.replay = Replay(
@@ -130,7 +130,9 @@ class Pass:
         )
 
 
-async def tables_of(testbed: Testbed, rows: Iterable[pl.DataFrame], counted: Counted) -> Tables:
+async def tables_of(
+    testbed: Testbed, trial: Trial, rows: Iterable[pl.DataFrame], counted: Counted
+) -> Tables:
     """`rows` are the engine's. DNS Shotgun gives none."""
     links = testbed.plan.topology.paths()
     delay = max(links["client"].delay - links["client"].jitter, 0)
@@ -138,7 +140,7 @@ async def tables_of(testbed: Testbed, rows: Iterable[pl.DataFrame], counted: Cou
     zones = zones_of(testbed.plan)
     overlap = Overlap(zones.captured.chain, zones.name_servers, delay, limit)
     reader = Reader(rows, overlap, too_near(links))
-    tables = await tabulate(reader, await testbed.placement.links.packets(), testbed.client.folder)
+    tables = await read_packets(testbed, trial, reader)
     return tables | {"timeline": timeline(counted, reader.connections).lazy()}
 
 

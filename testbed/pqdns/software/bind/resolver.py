@@ -12,7 +12,7 @@ from pqdns.control import Loopback
 from pqdns.host import SCRATCH, Host
 from pqdns.software import library
 from pqdns.software.bind import named, rndc
-from pqdns.software.drivers import ResolverSetup, Retries, SampledResolver
+from pqdns.software.drivers import Cache, ResolverSetup, Retries, SampledResolver
 
 #: Holds the one type that the library lets `flushname` remove.
 _EVICT = "evict"
@@ -83,6 +83,11 @@ class BindResolver(SampledResolver):
     async def is_resolving(self) -> bool:
         counts = await named.statistics(self.channel)
         return bool(counts["RecursClients"] or counts["resolver.NumFetch"])
+
+    async def cache(self) -> Cache:
+        counts = await named.statistics(self.channel)
+        size = counts["cache.TreeMemInUse"] + counts["cache.HeapMemInUse"]
+        return Cache(size, counts["cache.DeleteLRU"])
 
     async def counts(self) -> dict[str, int]:
         # It does not count the signatures that it receives.

@@ -11,6 +11,7 @@ from pqdns.host import SCRATCH, Host
 from pqdns.software import library
 from pqdns.software.config import Templates
 from pqdns.software.drivers import (
+    Cache,
     Counted,
     KeptConnections,
     Product,
@@ -75,6 +76,14 @@ class KnotResolver(ResolverDriver):
 
     async def is_resolving(self) -> bool:
         return await self._evaluate("worker.stats().concurrent") != "0"
+
+    async def cache(self) -> Cache:
+        reply = (await self._evaluate("pqdns_cache()")).strip("'").split()
+        if len(reply) != 2 or not all(map(str.isdecimal, reply)):
+            raise Failure(f"{self.program.name} gave no statistics: {' '.join(reply)[:200]}")
+        size, overflows = map(int, reply)
+        # When it is full it drops everything, and does not count the entries.
+        return Cache(size, None if overflows else 0)
 
     async def start_counting(self) -> None:
         await self._lua("pqdns_start_counting()")

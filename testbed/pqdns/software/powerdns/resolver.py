@@ -16,6 +16,7 @@ from pqdns.software import library
 from pqdns.software.build import Recipe
 from pqdns.software.config import Templates
 from pqdns.software.drivers import (
+    Cache,
     KeptConnections,
     Product,
     ResolverSetup,
@@ -41,6 +42,8 @@ _RECIPE = Recipe(
     first=(("htmlfiles.h",), ("--directory=ext",)),
     objects=110,
 )
+#: Once it has pruned its cache, that is a little under the limit.
+_FULL = 0.9
 #: A command and its reply both begin with a status and a length.
 _HEAD = struct.Struct("=iQ")
 _COUNTERS = (
@@ -116,6 +119,12 @@ class PowerDnsResolver(SampledResolver):
 
     async def is_resolving(self) -> bool:
         return (await self._counters())["concurrent-queries"] > 0
+
+    async def cache(self) -> Cache:
+        own = await self._counters()
+        # Its `cache-bytes` leaves out the records' data and their signatures.
+        roomy = not self._full and own["cache-entries"] < _FULL * own["max-cache-entries"]
+        return Cache(None, 0 if roomy else None)
 
     async def counts(self) -> dict[str, int]:
         own = await self._counters()

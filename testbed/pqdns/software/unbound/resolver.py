@@ -13,6 +13,7 @@ from pqdns.software import library
 from pqdns.software.build import Recipe
 from pqdns.software.config import Templates
 from pqdns.software.drivers import (
+    Cache,
     KeptConnections,
     Product,
     ResolverSetup,
@@ -39,6 +40,8 @@ _RECIPE = Recipe(
 )
 #: Each cache is four tables, and a full one drops entries while the others still have room.
 _FULL = 0.9
+#: Its caches' names in its options and in its statistics. The last has its denials too.
+_CACHES = {"rrset": "mem.cache.rrset", "msg": "mem.cache.message", "key": "mem.mod.validator"}
 
 
 @dataclass
@@ -111,11 +114,20 @@ class UnboundResolver(SampledResolver):
         if not await self.becomes_idle(self.limit_seconds):
             await self._command("flush_requestlist")
 
+    async def cache(self) -> Cache:
+        now, roomy = await self._statistics(), True
+        for option, used in _CACHES.items():
+            # It counts no evictions, but there is none until one of the four tables can be full.
+            roomy &= now[used] < _FULL * await self._cache_size(option) / 4
+        return Cache(sum(now[used] for used in _CACHES.values()), 0 if roomy else None)
+
+    async def _cache_size(self, option: str) -> int:
+        return int(await self._command(f"get_option {option}-cache-size"))
+
     async def counts(self) -> dict[str, int]:
         now = await self._statistics()
-        for cache, option in [("rrset", "rrset"), ("message", "msg")]:
-            size = int(await self._command(f"get_option {option}-cache-size"))
-            self._totals["full"] += now[f"mem.cache.{cache}"] > _FULL * size
+        for option in ("rrset", "msg"):
+            self._totals["full"] += now[_CACHES[option]] > _FULL * await self._cache_size(option)
         answers, cached = self._answers()
         counts = library.validations(self.host) | library.responses(self.host)
         if (over_tcp := counts.get("tcpExchanges")) is not None:
