@@ -6,7 +6,7 @@ RUST := Cargo.toml Cargo.lock $(shell find crates -type f)
 SCRIPTS := .ci/run ci/fuzz ci/install-packages ci/nightly crates/fuzz/instrument
 
 .PHONY: setup packages demo test lint test-rust test-python test-install test-faults fuzz soak
-.PHONY: test-products bench bench-gate reference clean
+.PHONY: test-manual test-products bench bench-gate reference clean
 .NOTPARALLEL:
 
 setup: packages .venv/pqdns.stamp
@@ -27,7 +27,8 @@ packages:
 demo: setup
 	$(BIN)/pqdns run scenarios/demo.yaml
 
-test: lint test-rust test-python
+# pytest comes last, since it ends by saying what was skipped or left out.
+test: lint test-rust test-dashboard test-python
 
 lint: setup
 	$(BIN)/ruff check
@@ -55,6 +56,10 @@ test-faults: setup
 # Every resolver with every server. The first time, it builds PowerDNS Recursor.
 test-products: setup
 	$(BIN)/pytest -m products
+
+# Every command in the manual, with the long ones made smaller. `make test` runs the quick ones.
+test-manual: setup
+	$(BIN)/pytest -m manual testbed/tests/manual
 
 # Ten minutes for each parser.
 fuzz: setup

@@ -1,21 +1,28 @@
 """Writes the files that are generated from the code. --check compares."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from grafana import dashboards
 from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
+from typer.main import get_group
 
 from pqdns.algorithms import ALGORITHMS, NUMBERS
 from pqdns.backends.sysctls import SYSCTLS
+from pqdns.cli import app
 from pqdns.report.tables import label
 from pqdns.scenario import keys, units
+from pqdns.scenario.inputs import shipped_scenarios
 from pqdns.scenario.model import ScenarioFile
 from pqdns.scenario.network import MIDDLEBOX_RULES, LinkOverride
 from pqdns.scenario.schema import written_schema
+from pqdns.scenario.yaml_text import YamlText
 from pqdns.scenario.zones import Zone
 from pqdns.software import DEFAULT, SERVERS
 from pqdns.telemetry import catalogue
@@ -34,6 +41,15 @@ editor completion. `LEVEL` is `root`, `tld` or `sld`, and `[]` marks the entries
 | Key | Default | Meaning |
 |---|---|---|
 """
+COMMANDS = """# Commands
+
+<!-- Generated from the command and the shipped scenarios by `make reference`. -->
+
+`pqdns VERB --help` explains each option. A command exits 0 on success, 1 when a check or a run
+fails, and 2 on bad input. With `--json` it prints one JSON document on stdout, which for an error
+is `{"error": "..."}`. Progress goes to stderr.
+
+"""
 
 
 def choices(schema: dict[str, Any]) -> list[str]:
@@ -47,6 +63,9 @@ def rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
         inner = keys.section(field)
         if inner is LinkOverride:
             yield f"| `{prefix}{key}` | as above | `delay` to `mtu`, for this link alone. |"
+            continue
+        if f"{prefix}{key}" == "zones.LEVEL.custom":
+            yield f"| `{prefix}{key}` |  | {field.description} It has the same keys. |"
             continue
         if inner is Zone:
             yield from rows(inner, f"{prefix}LEVEL.") if key == "root" else ()
@@ -75,6 +94,31 @@ def page() -> str:
     return HEADER + "\n".join(lines) + "\n"
 
 
+def commands_page() -> str:
+    def spelt(parameter: Any) -> str:
+        default = parameter.default
+        names = "|".join(m.value for m in type(default)) if isinstance(default, Enum) else ""
+        return f"`{max(parameter.opts, key=len)} {names}".rstrip() + "`"
+
+    lines = []
+    for name, verb in get_group(app).commands.items():
+        arguments = [p.metavar or "" for p in verb.params if p.param_type_name == "argument"]
+        options = [spelt(p) for p in verb.params if p.param_type_name == "option"]
+        lines.append(f"- **`{' '.join([name, *arguments])}`**: {verb.help}")
+        lines.append(f"  Options: {', '.join(options)}.")
+    lines += ["", "## Shipped scenarios", ""]
+    for name, file in shipped_scenarios().items():
+        question, mark, _ = YamlText(name).read(file.read_text())["description"].partition("?")
+        lines.append(f"- [`{name}`](../scenarios/{file.name}): {question}{mark}")
+    return COMMANDS + "\n".join(lines) + "\n"
+
+
+def sidecar_counters() -> list[str]:
+    source = (DOCS.parent / "crates/transports/src/counters.rs").read_text()
+    found = re.findall(r'^    (\w+):\s+"(.+)",$', source, re.M)
+    return [f"- `{to_camel(name)}`: {meaning}" for name, meaning in found]
+
+
 def metrics_page() -> str:
     lines = ["# Metrics", "", "<!-- Generated from the catalogue by `make reference`. -->", ""]
     lines.append("[Monitoring](monitoring.md) explains them.")
@@ -91,6 +135,7 @@ def metrics_page() -> str:
         lines.append("|---|---|---|---|")
         for name, kind, labels, meaning in families:
             lines.append(f"| `{name}` | {kind} | {', '.join(labels)} | {meaning} |")
+    lines += ["", "## The sidecar's counters", "", *sidecar_counters()]
     return "\n".join(lines) + "\n"
 
 
@@ -156,6 +201,7 @@ def main() -> int:
     files[DOCS / "scenario-keys.md"] = page()
     files[DOCS.parent / "charts/platform/crds/experiment.yaml"] = crd.text()
     files[DOCS / "metrics.md"] = metrics_page()
+    files[DOCS / "commands.md"] = commands_page()
     files |= dashboards.files()
     if "--check" in sys.argv:
         return any(file.read_text() != text for file, text in files.items())

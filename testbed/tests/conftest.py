@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from left_out import LeftOut
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -11,6 +13,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(LeftOut(config))
 
 
 @pytest.fixture(scope="session", autouse=True)

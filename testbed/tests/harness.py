@@ -31,7 +31,7 @@ def shared(name):
     """Other people's data, which is not ours to ship."""
     file = CHECKOUT.parent / "shared/data" / name
     if not file.exists():
-        pytest.skip(f"third-party data is absent: {name}")
+        pytest.skip("they need other people's data; testbed/tests/outside-data.md says where it is")
     return file
 
 

@@ -95,7 +95,8 @@ def test_a_missing_program_is_named_before_anything_starts(tmp_path):
 
 @pytest.fixture
 def installed():
-    return shutil.which("replay.py") or pytest.skip("DNS Shotgun's replay.py is not on PATH")
+    found = shutil.which("replay.py")
+    return found or pytest.skip("they need DNS Shotgun; install it, and put replay.py on PATH")
 
 
 def test_the_real_program_sends_what_the_engine_does(tmp_path, installed):
