@@ -1,4 +1,4 @@
-# The Kubernetes targets. docs/kubernetes-testing.md explains them.
+# The Kubernetes targets. docs/development.md explains them.
 SCRIPTS += images/apt-install images/build images/iptables ci/cluster/common.sh ci/cluster/node/node.sh \
 	$(shell find ci/cluster -type f -perm -u+x)
 

@@ -1,7 +1,7 @@
 """The hosting model: which provider serves a domain, and from how many addresses.
 
 The figures are fitted to the name servers of the Tranco list's first 10,000 domains in August
-2024. docs/population.md gives the source, and says what is only assumed.
+2024. docs/replay.md gives the source, and says what is only assumed.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""DNS Shotgun's JSON, which docs/shotgun.md describes. Its keys are Shotgun's own."""
+"""DNS Shotgun's JSON, which docs/replay.md describes. Its keys are Shotgun's own."""
 
 import json
 from pathlib import Path

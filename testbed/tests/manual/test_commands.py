@@ -313,7 +313,8 @@ def test_our_charts_take_the_manuals_values():
     installs = [c for page in PAGES for c in commands_of(page) if re.match(r"helm .* charts/", c)]
     assert installs
     for command in installs:
-        argv = [helm_program(), "template", *shlex.split(command)[2:]]
+        argv = [helm_program(), "template", "--api-versions=pqdns.dev/v1alpha1"]
+        argv += shlex.split(command)[2:]
         done = subprocess.run(argv, cwd=CHECKOUT, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
