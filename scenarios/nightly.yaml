@@ -1,3 +1,5 @@
+# Round trips and timers show on the 20 ms links, and slower code on those with no delay. There is
+# no loss, because every round of ci/nightly has the same seed and would lose the same packets.
 name: nightly
 description: Has any transport become slower, larger or less reliable?
 rounds: 10

@@ -1,4 +1,8 @@
 //! The iptables rules that divert TCP segments to the sidecar. They exist only while it runs.
+//!
+//! They go into the mangle table's INPUT and OUTPUT chains, by `iptables` or `ip6tables`, and the
+//! resolver's role uses the mark bit `0x20000000`. Streaming needs the server to be across a real
+//! interface.
 
 use std::collections::BTreeSet;
 use std::env;

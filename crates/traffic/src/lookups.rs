@@ -1,4 +1,14 @@
 //! Tells a resolver's own look-ups from its clients' queries, by who asks whom.
+//!
+//! dnstap and servers' logs mark them. In a capture, and in what tshark, Zeek and Suricata make of
+//! one, these count as a resolver's own:
+//!
+//! - Queries from an address that itself serves queries.
+//! - Queries without RD from an address that asks at least as many servers as those servers have
+//!   clients, if the capture also has a resolver. That is a resolver's separate outgoing address.
+//!   At an authoritative server many addresses ask one, so its queries are kept.
+//! - Queries to a server that hears from at most two addresses, if two in three of them repeat what
+//!   another server was asked in the last 100 ms. That is a forwarder's outgoing address.
 
 use std::net::IpAddr;
 

@@ -1,5 +1,8 @@
 //! Goes through all the queries by time: leaves out those that a client did not send, and fills
 //! in the times and clients that the files lack.
+//!
+//! A duplicate has the same port, IPv4 ID and bytes within 1 ms, or within 50 ms on another
+//! interface. So a client that sends the same IPv6 datagram twice within 1 ms counts once.
 
 use std::collections::VecDeque;
 use std::io;

@@ -1,4 +1,9 @@
 //! DNS cookies (RFC 7873): a server's, made as RFC 9018 says, and those that a client keeps.
+//!
+//! A cookie goes one hop: a sidecar takes its client's out of the query, and puts one of its own
+//! into the response. A server cookie is valid for an hour, and a response renews it after half an
+//! hour. ARRF's maps and fragments and TurboDNS's SYN-ACKs carry none, so a resolver that gets
+//! nothing else from a server fetches a new cookie once an hour.
 
 use std::hash::Hasher;
 use std::net::{IpAddr, SocketAddr};

@@ -1,6 +1,10 @@
 //! `tcp-hint`: the zones whose DS records say that their keys will not fit a datagram.
 //!
 //! The records are not validated. A false one costs a connection or a truncation, and no more.
+//!
+//! An algorithm counts as large if one key and one signature cannot fit the UDP size. For the root,
+//! the trust anchor stands for the DS. The resolver gets its TC after one round trip, so that its
+//! estimate of the path stays true.
 
 use std::time::Instant;
 

@@ -1,4 +1,20 @@
 //! A resolver's rules for asking again, and the timer that follows them for one server.
+//!
+//! The timeout restarts with each fragment that arrives, and when it fires only the unanswered
+//! requests are sent again. There is no faster recovery, such as on a gap in the sequence. This
+//! timer is a model of the resolver's, and departs from it:
+//!
+//! - It smooths every resolver's round trips as in RFC 6298. BIND uses no variance, and Unbound's
+//!   estimate starts from zero and doubles at every second timeout.
+//! - Its retry keeps the port and the ID, so a late fragment still counts.
+//! - Only an exchange's first response is a sample. Where no datagram gets through, the TCP
+//!   handshake is the sample.
+//! - The first datagram that is much slower than any before it is retried needlessly.
+//!
+//! The resolver's connection to its sidecar succeeds at once, whatever becomes of the sidecar's
+//! own. Knot Resolver therefore takes the sidecar's handshake for part of the answer's round trip,
+//! and its next few timeouts are longer. Where a server's TCP is blocked, it waits for the
+//! SERVFAIL, and does not try another server after 2 s.
 
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};

@@ -2,6 +2,13 @@
 
 The figures are fitted to the name servers of the Tranco list's first 10,000 domains in August
 2024. docs/replay.md gives the source, and says what is only assumed.
+
+A provider is taken to be the domain in which most of a zone's servers are named. In the data, 10%
+of the domains have several providers, and here each has one. Past 10,000 domains the tail goes on
+growing as it did, until there are 50,000 addresses. The DNS Institute counted 174,994 for a million
+domains in 2020 (http://dnsinstitute.com/research/2020/top-million-202008.html). A parent has glue
+for each name server that lies within it, as a registry does. In the data, 36% of the domains have
+no name server under their own TLD.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,11 @@
-"""Whether resolution became slower, in the middle or in the tail, with any number of rounds."""
+"""Whether resolution became slower, in the middle or in the tail, with any number of rounds.
+
+With two rounds or more and no loss, the medians are tested on the rounds. Every other time is taken
+from all the cell's queries together, and is worse beyond its limit unless chance, the machine, a
+loaded resolver or a few slow rounds could explain that. The test for chance needs 20 answers for a
+median, 200 for a p95 and 1,000 for a p99. The probe's 50 queries can be lucky: a one-packet answer
+meets 3% loss in three of them on average, and p95 moves only with three.
+"""
 
 from dataclasses import dataclass
 from statistics import median

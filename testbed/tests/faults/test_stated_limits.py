@@ -1,4 +1,9 @@
-"""Each stated limit, and one step past it, with a cap on memory and on time."""
+"""Each stated limit, and one step past it, with a cap on memory and on time.
+
+Some limits are not tried at full size. Those on imported queries and on files in an archive get the
+same check with a lower number. The largest zone file and pellet are accepted by size but not read,
+the largest hierarchy and round are only planned, and long waits use a clock that the test moves.
+"""
 
 import json
 

@@ -2,6 +2,21 @@
 //!
 //! The messages of a series are the leaves of Merkle trees, whose roots (rungs) make a ladder. Only
 //! the ladder has a signature of the underlying scheme, whose keys are used unchanged.
+//!
+//! `ml-dsa-44-mtl` hashes with cSHAKE128, customised `MTLLEAF` and `MTLINT`.
+//! `slh-dsa-sha2-128s-mtl` has the same formats, with the SHA-256 of Verisign's library, whose
+//! `MTLOID` is a placeholder. It was not compared with draft-fregly-dnsop-slh-dsa-mtl-dnssec.
+//! Hashes have 16 bytes, which makes both NIST level 1.
+//!
+//! A key that signs n RRsets has r rungs, one for each 1 in n's binary digits, and paths of s
+//! siblings, at most log2 n. A condensed signature has 77 + 16 s bytes. A full one has 2,537 + 16 s
+//! + 32 r with ML-DSA-44, and 7,973 + 16 s + 32 r with SLH-DSA. An old ladder vouches only for the
+//! RRsets that it had, until their RRSIGs expire.
+//!
+//! Verisign's published example has plain SHAKE128, so it verifies only with the customisation
+//! turned off. Compared once, outside the tests: the rungs of Verisign's two example series follow
+//! from their leaves, and ABHED-v2's ladder of 14 leaves comes out byte for byte. No other
+//! implementation's SHA-256 signatures were tried.
 
 mod hasher;
 mod held;

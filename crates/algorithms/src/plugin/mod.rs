@@ -1,4 +1,14 @@
 //! A user's scheme: any shared library with NIST's `crypto_sign` interface.
+//!
+//! The library may put the message anywhere in the signed message, whole and at a fixed distance
+//! from one end. The RRSIG holds the rest, whose length may vary up to `signatureBytes`, so too
+//! large a value cannot be noticed. Its own `randombytes_init` is called before each key is made.
+//! If it has `crypto_sign_bytes`, `crypto_sign_publickeybytes` or `crypto_sign_secretkeybytes`,
+//! they must agree with the sizes given.
+//!
+//! It may draw randomness from anywhere, so its keys are kept under `plugin-keys/` in the zone
+//! cache. A rebuilt library signs everything anew, but a change in a library that it links to goes
+//! unnoticed.
 
 mod library;
 mod trial;

@@ -1,4 +1,7 @@
 //! What hosting providers and Windows write in their exports, beyond what a name server reads.
+//!
+//! Windows' octal escapes, and its use of the SOA's minimum as the default TTL, were not checked
+//! against Windows or its documentation.
 
 use std::collections::HashSet;
 

@@ -2,6 +2,25 @@
 //!
 //! No library reads all of that. Knot's scanner lacks `$GENERATE`, relative origins and half of
 //! BIND's types.
+//!
+//! Where both programs load a file but disagree on it, this follows BIND, and a warning names the
+//! line:
+//!
+//! - With no TTL and no `$TTL`, a record has the SOA's minimum if the SOA has no TTL either, or
+//!   else the previous record's. Knot gives 3600.
+//! - A `$TTL` in an included file holds after that file too. In Knot it ends with it.
+//! - Of different TTLs in an RRset, the first among neighbouring lines holds, and the later of
+//!   lines that lie apart. Knot takes the last.
+//! - A TTL over 2,147,483,647 is 0. Knot keeps it.
+//! - Text without quotes that touches a `)` ends before it. Knot includes it.
+//!
+//! A relative path in `$INCLUDE` starts at the file that names it, as in Knot, and failing that at
+//! the zone's folder or the working directory. Text is taken byte for byte, and UTF-16 needs a
+//! byte-order mark. Duplicates are merged, and glue is kept, unsigned.
+//!
+//! Left out with a warning are names outside the zone, a DS at the apex, any SOA but the first, and
+//! what BIND loads but knotd cannot serve: names below a DNAME, a DNAME at a delegation, and KEY or
+//! SIG beside a CNAME.
 
 mod exports;
 mod fields;

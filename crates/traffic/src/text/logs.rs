@@ -1,4 +1,9 @@
 //! The query logs that are known, each with its grammar.
+//!
+//! They are BIND's `queries` category, Unbound's `log-queries` and `log-replies`, dnsmasq's
+//! `log-queries`, the Recursor's structured log with `quiet` off, CoreDNS's `log` plugin in its
+//! common format, Windows' debug log, and the others' default query logs. Only BIND's and CoreDNS's
+//! give the DO bit. Where a file gives no EDNS size, it is 1,232.
 
 use super::row::{Field, Row};
 use super::syntax::{Adjust, Log, Message, Syntax, log, pattern, wire_log};

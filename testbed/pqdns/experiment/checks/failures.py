@@ -1,4 +1,10 @@
-"""Gives each failed query its cause, from the packets, the nodes' counters and a second try."""
+"""Gives each failed query its cause, from the packets, the nodes' counters and a second try.
+
+A query gets its reason from its own packets, and overload during its life comes before loss. The
+resolver's limit counts as the machine's if it waited for a core for over 15% of the time. DNS
+Shotgun's timeouts, and those of clients on TCP, cannot each be matched to their packets, so one
+lost or late reply explains them all.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
