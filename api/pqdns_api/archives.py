@@ -35,8 +35,8 @@ def _check(run: Run) -> None:
                 raise InputError(f"{cell} counts over {LIMITS.archive_rows:,} answers")
             chain(run, cell)
         result_of(run)
-    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-        raise Damaged(run.folder / layout.MANIFEST, f"it does not fit: {error!r}") from None
+    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError):
+        raise Damaged(run.folder / layout.MANIFEST, "it does not fit the run's results") from None
 
 
 def _rows(file: Path) -> int:

@@ -34,6 +34,8 @@ class Job(Record):
     cancelling: bool = False
     #: The scenario, or the study's options.
     request: dict[str, Any]
+    #: By reference, what a study's uploads were called, since they may be deleted before it is.
+    input_names: dict[str, str] = Field(default_factory=dict)
     rounds: int = 1
     cells: list[PlannedCell] = Field(default_factory=list)
     expected_seconds: float | None = None

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pqdns.experiment.duration import expected_seconds
-from pqdns.experiment.repeating import inputs_of
+from pqdns.experiment.repeating import inputs_of, with_old_defaults
 from pqdns.runs import environment
 from pqdns.runs.reader import Run
 from pqdns.scenario.inputs import with_references
@@ -60,8 +60,8 @@ def _scenario_of(run: Run, service: Service, borrow: Callable[[Path], str]) -> D
         if named not in stored:
             with tempfile.TemporaryDirectory(dir=service.scratch) as scratch:
                 borrowed[named] = borrow(_as_one_file(copy, Path(scratch)))
-    scenario: Document = with_references(run.manifest.scenario, borrowed)
-    return scenario
+    scenario = with_references(run.manifest.scenario, borrowed)
+    return with_old_defaults(run, scenario, lambda written: admit(written, service.config.backend))
 
 
 def _as_one_file(copy: Path, scratch: Path) -> Path:

@@ -83,12 +83,12 @@ def _fault(key: str, value: Any) -> str | None:
         return None
     if key not in UPLOADS:
         return "this names a program or a file on the server, so only the pqdns command takes it"
-    how = f"upload it (POST /api/uploads/{UPLOADS[key]}) and give its store:ID"
+    how = "upload it, and name the upload"
     if isinstance(value, str) and value.startswith(STORE):
         try:
             stored_file(value)
         except InputError:
-            return f"{quoted(value)} is not in the store; {how}"
+            return "this upload has been deleted, or was made elsewhere; upload the file again"
     elif key == "profile":
         return f"{quoted(value)} is not {' or '.join(PROFILES)}; if it is a file, {how}"
     elif not (isinstance(value, str) and _BUILTIN_NAME.fullmatch(value)):

@@ -1,5 +1,6 @@
 """The store of zones, traffic and measured paths, with a note beside each of what it is."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -27,6 +28,8 @@ from pqdns_api.refusals import not_found
 
 #: Marks a file that nobody uploaded: a run's own input, here only while that run is repeated.
 _BORROWED = ".borrowed"
+#: The importer's messages name its options as the command spells them.
+_FLAG = re.compile(r"--(port|server|rate|clients|queries|exponent)\b")
 
 
 class Upload(Record):
@@ -43,6 +46,10 @@ class Upload(Record):
     #: How many a file of paths holds.
     paths: int | None = None
     warnings: list[str] = Field(default_factory=list)
+
+
+def _without_flags(message: str) -> str:
+    return _FLAG.sub(r"the option “\1”", message)
 
 
 class Uploads:
@@ -69,6 +76,10 @@ class Uploads:
         if found := [upload for upload in self.all() if upload.id == store_id]:
             return found[0]
         raise not_found(f"there is no upload {quoted(store_id)}")
+
+    def names_in(self, request: object) -> dict[str, str]:
+        """By reference, the name of each upload that a scenario or a study's options name."""
+        return {up.reference: up.name for up in self.all() if repr(up.reference) in repr(request)}
 
     def traffic(self) -> dict[str, Summary]:
         return {up.reference: up.traffic for up in self._everything() if up.traffic}
@@ -138,8 +149,12 @@ class Uploads:
         """`files`, each with its sender's name for it, become one traffic."""
         self._make_sure_of_room()
         paths, names = list(files), list(files.values())
-        store_id, summary = importing.import_to_store(paths, self._folder, options, names)
-        return self._added(store_id, name, traffic=summary, warnings=summary.warnings)
+        try:
+            store_id, summary = importing.import_to_store(paths, self._folder, options, names)
+        except InputError as error:
+            raise InputError(_without_flags(str(error))) from None
+        warnings = [*map(_without_flags, summary.warnings)]
+        return self._added(store_id, name, traffic=summary, warnings=warnings)
 
     def delete(self, store_id: str) -> None:
         self._remove(self.get(store_id).id)

@@ -68,7 +68,7 @@ export function duration(seconds: number): string {
 }
 
 export const when = (time: string) =>
-  new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
 
 export const count = (number: number, one: string, many = `${one}s`) =>
   `${whole(number)} ${number === 1 ? one : many}`;

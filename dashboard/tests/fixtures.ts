@@ -83,6 +83,20 @@ export async function downloaded(control: Locator): Promise<Buffer> {
 export const exported = async (from: Locator, name: string) =>
   (await downloaded(from.getByRole("button", { name }))).toString();
 
+/** The text of those of its parts that reach beyond its sides. */
+export const cutOff = (frame: Locator, parts: string) =>
+  frame.evaluate((element, selector) => {
+    const { left, right } = element.getBoundingClientRect();
+    const all = [...element.querySelectorAll(selector)];
+    if (!all.length) throw new Error(`there is no ${selector}`);
+    return all
+      .filter((part) => {
+        const box = part.getBoundingClientRect();
+        return box.left < left - 1 || box.right > right + 1;
+      })
+      .map((part) => part.textContent);
+  }, parts);
+
 export function cellOf(run: Result, algorithm: string, transport: string) {
   const cell = run.cells.find(
     ({ settings }) => settings.algorithm === algorithm && settings.transport === transport,

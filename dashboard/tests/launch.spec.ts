@@ -1,7 +1,8 @@
 import type { Page } from "@playwright/test";
 
-import type { Result } from "../src/api/schema";
-import { card, expect, field, RUN, tab, test } from "./fixtures";
+import type { Choices, Result } from "../src/api/schema";
+import { keysOf } from "../src/launch/choices";
+import { card, cutOff, expect, field, RUN, tab, test } from "./fixtures";
 
 const yaml = (page: Page) => page.getByRole("textbox", { name: "Scenario as YAML" });
 const start = (page: Page) => page.getByRole("button", { name: "Start the run" });
@@ -14,6 +15,7 @@ test("the form and the YAML follow each other, and a problem shows at its field"
   await page.getByRole("link", { name: /^demo/ }).click();
   await expect(card(page, "Before it starts")).toContainText(/Cells9Rounds3Expected timeabout \d/);
 
+  await page.getByRole("button", { name: "Network", exact: true }).click();
   await field(page, "network.bandwidth").fill("10mbps");
   await expect(field(page, "network.bandwidth")).toHaveAccessibleDescription(/10mbps/);
   await expect(field(page, "network.bandwidth")).toHaveAttribute("aria-invalid", "true");
@@ -21,7 +23,7 @@ test("the form and the YAML follow each other, and a problem shows at its field"
   await field(page, "network.bandwidth").fill("10Mbit/s");
   await expect(yaml(page)).toHaveValue(/network: {delay: 10ms, bandwidth: 10Mbit\/s}/);
 
-  await field(page, "Add an axis").selectOption("network.loss");
+  await page.getByRole("button", { name: "+ Loss" }).click();
   await field(page, "network.loss").fill("0%, 1%");
   await expect(card(page, "Before it starts")).toContainText("Cells18");
   await page.getByText("As a Helm command").click();
@@ -57,7 +59,7 @@ test("the form shows a ramp, what an axis overrides, and what no cell uses", asy
   await expect(field(page, "workload.generated.rate")).toHaveAccessibleDescription(/same without/);
   await expect(yaml(page)).toHaveValue(/# mine.*delay: 8ms.*rate: 2\.5/s);
 
-  await field(page, "Add an axis").selectOption("network.loss");
+  await page.getByRole("button", { name: "+ Loss" }).click();
   await field(page, "network.loss").fill("0,1%");
   await expect(field(page, "network.loss")).toHaveAccessibleDescription(/one value or several/);
   await expect(card(page, "Before it starts")).toContainText("one value or several");
@@ -107,6 +109,8 @@ test("a run is launched, watched to its end, and compared with another", async (
   await page.getByLabel(`Compare ${study.id}`, { exact: true }).click();
   await page.getByLabel(`Compare ${second.id}`).click();
   await page.getByRole("link", { name: "Compare 2 runs" }).click();
+  await page.setViewportSize({ width: 360, height: 740 });
+  expect(await cutOff(card(page, "Settings that differ, scrollable"), "th, td")).toEqual([]);
   await expect(card(page, "Settings that differ").getByRole("row")).toHaveText([
     /Setting/,
     /maxUdpSize1232512/,
@@ -132,4 +136,39 @@ test("a run is cancelled, and then deleted", async ({ page }) => {
   await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
   await expect(page.getByRole("heading", { name: "Runs", exact: true })).toBeVisible();
   await expect(page.getByRole("link", { name: "endless" })).toBeHidden();
+});
+
+test("every setting can be found, though few are shown at first", async ({ page, service }) => {
+  await page.goto("/launch/edit");
+  const fields = card(page, "Settings").locator(".field");
+  await expect(fields.locator("label")).toHaveText(["network.delay", "workload.queries"]);
+  await field(page, "network.delay").clear();
+  await expect(fields).toHaveCount(2);
+
+  await field(page, "Find a setting").fill("forge");
+  await field(page, "adversary").selectOption("forge-classical");
+  await expect(yaml(page)).toHaveValue(/adversary: forge-classical/);
+
+  const { jsonSchema } = await service.json<Choices>("/api/choices");
+  const names = keysOf(jsonSchema).map(({ name }) => name);
+  const offered = await field(page, "Add an axis").locator("option").allTextContents();
+  expect(
+    names.filter(
+      (name) => /^(mtl|sidecar|network|zones\.sld\.\w+$)/.test(name) && !offered.includes(name),
+    ),
+  ).toEqual([]);
+});
+
+test("arrow keys in the list of axes add none", async ({ page }) => {
+  await page.goto("/launch/edit");
+  const axes = page.getByRole("button", { name: /^Remove the axis/ });
+  const list = field(page, "Add an axis");
+  for (let n = 0; n < 3; n++) await list.press("ArrowDown");
+  const key = await list.inputValue();
+  await expect(axes).toHaveCount(2);
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await expect(axes).toHaveCount(3);
+  await expect(axes.last()).toHaveAccessibleName(`Remove the axis ${key}`);
+  await expect(list).toBeFocused();
 });

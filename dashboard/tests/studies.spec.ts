@@ -74,7 +74,7 @@ test("the nightly page shows a regression, and links to its runs and to Grafana"
     await expect(page.getByText("1 line could not be read.")).toBeVisible();
     await expect(page.getByRole("img", { name: /^Each night/ })).toContainText("Median time");
     const newest = card(page, "Nights").getByRole("row").nth(1);
-    await expect(newest).toContainText(/regressed.*arrf: time worse/);
+    await expect(newest).toContainText(/regressed.*arrf: median time worse/);
     await expect(newest.getByRole("link")).toHaveAttribute("href", "/compare?run=old1&run=new1");
     await expect(page.getByRole("link", { name: "Grafana" })).toHaveAttribute(
       "href",

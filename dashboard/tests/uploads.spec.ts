@@ -51,3 +51,36 @@ test("a study's origin goes with its upload, and a TLD is asked about itself", a
   await expect(field(page, "workload.zone")).toHaveValue("tld");
   await expect(card(page, "Before it starts")).toContainText("Cells4");
 });
+
+test("a capture's port can be given, and the refusal without it says so", async ({ page }) => {
+  const header = "d4c3b2a1020004000000000000000000ffff000065000000";
+  const record = "01000000000000003400000034000000";
+  const ip = "450000340000000040110000c0000207c0000235";
+  const udpTo5353 = "0fa014e900200000";
+  const query = "000101000001000000000000016104746573740000010001";
+  const buffer = Buffer.from(header + record + ip + udpTo5353 + query, "hex");
+  const send = () =>
+    page.getByLabel("Upload a capture").setInputFiles({ name: "5353.pcap", mimeType: "", buffer });
+  await page.goto("/uploads");
+  await send();
+  await expect(page.getByRole("alert")).toContainText("port 53 (the option “port” names another)");
+  await page.getByLabel("A capture's port").fill("5353");
+  await send();
+  await expect(card(page, "Stored").getByRole("listitem").first()).toContainText(
+    /5353.pcap.*1 query/,
+  );
+});
+
+test("a form that cannot start with a reverse zone says what to change", async ({ page }) => {
+  await page.goto("/launch/edit");
+  await field(page, "Find a setting").fill("zones.sld.file");
+  const buffer = await readFile(new URL("../../signing/operator-files/generate.zone", FILES));
+  await page
+    .getByLabel("Upload a zone file")
+    .setInputFiles({ name: "db.192", mimeType: "", buffer });
+  await expect(card(page, "Start")).toContainText(/workload.qtype: .* Set it to PTR/);
+  await page.getByRole("button", { name: "Show me" }).click();
+  await expect(field(page, "workload.qtype")).toBeFocused();
+  await page.keyboard.type("PTR");
+  await expect(page.getByRole("button", { name: "Start the run" })).toBeEnabled();
+});

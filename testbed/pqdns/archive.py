@@ -48,8 +48,10 @@ def unpack(packed: IO[bytes], folder: Path, limits: Limits) -> None:
             # The checksum is at the very end.
             while stream.read(_MAX_READ):
                 pass
-    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RecursionError) as error:
-        raise InputError(f"the archive is not a whole .tar.gz: {error}") from None
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RecursionError):
+        raise InputError(
+            "the archive is not a whole .tar.gz: it is another kind of file, damaged or cut short"
+        ) from None
 
 
 def _write(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:

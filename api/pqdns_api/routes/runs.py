@@ -133,7 +133,7 @@ def rerun(
     response: Response,
     capture: Annotated[bool, Query(description="Keep pcaps this time.")] = False,
 ) -> Accepted:
-    """Queues the same scenario as a new run."""
+    """Queues it as a new run, with the settings that it had, even where defaults have changed."""
     changes = {"capture": True} if capture else {}
     if job := service.library.waiting(id):
         return accepted(launch.submit(job.request | changes, service), response, router.prefix)

@@ -1,5 +1,6 @@
 """Studies of the algorithms. They wait in the same queue as runs."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from pqdns.errors import quoted, unknown
 from pqdns.runs.reader import read_record
 from pqdns.runs.records import Record, State
 from pqdns.scenario import keys
+from pqdns.scenario.inputs import STORE
 from pqdns.scenario.problems import problem
 from pqdns.scenario.schema import written_schema
 from pqdns.studies.document import Format
@@ -46,6 +48,8 @@ class StudySummary(Record):
     created: datetime
     finished: datetime | None
     options: dict[str, Any]
+    #: By reference, the names of the uploads among its options.
+    input_names: dict[str, str]
 
 
 class Study(StudySummary):
@@ -62,7 +66,12 @@ def _job(service: Service, study_id: str) -> Job:
 
 
 def _summary(job: Job) -> StudySummary:
-    return StudySummary(options=job.request, **dict(job))
+    summary = StudySummary(options=job.request, **dict(job))
+    for reference, name in job.input_names.items():
+        # The study knew it by its reference, or by its path in the store.
+        around = re.split(rf"\S*{reference.removeprefix(STORE)}", summary.reason or "")
+        summary.reason = name.join(around) or None
+    return summary
 
 
 @router.get("/study-kinds")
@@ -100,6 +109,7 @@ def launch_study(service: Served, kind: str, options: DocumentBody, response: Re
         if not service.library.is_run(admitted[key]):
             raise problem((key,), f"there is no run {quoted(admitted[key])}; give a run's id")
     job = Job(id="", kind=kind, name=chosen.title, created=datetime.now(UTC), request=admitted)
+    job.input_names = service.uploads.names_in(admitted)
     return accepted(service.queue.submit(job), response, "/api/studies")
 
 

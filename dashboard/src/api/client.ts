@@ -3,6 +3,7 @@
 import { MutationCache, QueryClient } from "@tanstack/react-query";
 import createFetchClient from "openapi-fetch";
 import createClient from "openapi-react-query";
+import { useSyncExternalStore } from "react";
 
 import type { FieldProblem, paths, Refusal } from "./schema";
 
@@ -18,15 +19,39 @@ export class Refused extends Error {
 
 export const http = createFetchClient<paths>();
 
+let reachable = true;
+const listeners = new Set<() => void>();
+
+function heard(answered: boolean) {
+  reachable = answered;
+  for (const listener of listeners) listener();
+}
+
+function subscribe(listener: () => void) {
+  listeners.add(listener);
+  return () => void listeners.delete(listener);
+}
+
+/** Whether the service answered the last request. If not, what it said before may be untrue. */
+export const useReachable = () => useSyncExternalStore(subscribe, () => reachable);
+
+/** What a proxy answers for a service that has gone. */
+const GATEWAY_ERRORS = [502, 503, 504];
+
 http.use({
   async onResponse({ response }) {
+    heard(!GATEWAY_ERRORS.includes(response.status));
     if (response.ok) return;
     // A proxy's error page is not JSON.
     const body = (await response.json().catch(() => null)) as Partial<Refusal> | null;
     const message = body?.error ?? `the service answered ${response.status}`;
     throw new Refused(response.status, message, body?.problems);
   },
-  onError: () => new Error("the service cannot be reached. Is pqdns serve still running?"),
+  onError({ request }) {
+    if (request.signal.aborted) return;
+    heard(false);
+    return new Error("the service cannot be reached. Is pqdns serve still running?");
+  },
 });
 
 export const api = createClient(http);

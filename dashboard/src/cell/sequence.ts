@@ -3,7 +3,7 @@
 import * as Plot from "@observablehq/plot";
 
 import type { PacketSequence, Arrow } from "../api/schema";
-import { FONT_SIZE, type Draw } from "../figures/drawing";
+import { FONT_SIZE, textWidth, wrapped, type Draw } from "../figures/drawing";
 import { tipped } from "../figures/lines";
 import type { Look, Palette } from "../figures/palette";
 import { bytes, ms } from "../format";
@@ -11,6 +11,9 @@ import { sum } from "../lists";
 
 const LINE = FONT_SIZE + 3;
 const MARGIN = 30;
+const [LEFT, RIGHT, INSET] = [44, 20, 8];
+/** Between two nodes: with room for labels, and the least that their names need. */
+const [LANE, NARROWEST_LANE] = [200, 54];
 
 export const dropped = (packet: Arrow) => packet.fate !== "delivered";
 
@@ -76,20 +79,32 @@ function described(burst: Burst): string {
 
 const flight = (packet: Arrow) => (packet.deliveredMs ?? packet.sentMs) - packet.sentMs;
 
-/** In pixels from the top, each pushed down until it clears the one before. */
-function labels(sequence: PacketSequence, pixelsPerMs: number) {
+/**
+ * In pixels. Each is wrapped and moved to lie within the plot, and then pushed down until it clears
+ * those before it.
+ */
+function labels(sequence: PacketSequence, pixelsPerMs: number, width: number) {
+  const lane = (width - LEFT - RIGHT - 2 * INSET) / Math.max(sequence.nodes.length - 1, 1);
   const wanted = bursts(sequence.packets, LINE / pixelsPerMs).map((burst) => {
     const [first] = burst;
     const [from, to] = [sequence.nodes.indexOf(first.src), sequence.nodes.indexOf(first.dst)];
-    const x = Math.max(from, to) - 0.5;
-    const time = first.sentMs + (flight(first) * (x - from)) / (to - from);
-    return { x, y: time * pixelsPerMs - 9, text: described(burst), alarm: dropped(first) };
+    const middle = Math.max(from, to) - 0.5;
+    const time = first.sentMs + (flight(first) * (middle - from)) / (to - from);
+    const lines = wrapped(described(burst), Math.min(Math.max(lane, LANE), width - LEFT));
+    const half = Math.max(...lines.map(textWidth)) / 2;
+    const x = Math.min(Math.max(LEFT + INSET + middle * lane, LEFT + half), width - half);
+    const height = LINE * lines.length;
+    const top = Math.max(time * pixelsPerMs - height - 1, 0);
+    const node = (x - LEFT - INSET) / lane;
+    return { x, node, half, top, height, text: lines.join("\n"), alarm: dropped(first) };
   });
-  const free = new Map<number, number>();
-  for (const label of wanted.sort((a, b) => a.y - b.y)) {
-    label.y = Math.max(label.y, free.get(label.x) ?? 8);
-    free.set(label.x, label.y + LINE);
-  }
+  wanted.sort((a, b) => a.top - b.top);
+  wanted.forEach((label, n) => {
+    const met = wanted
+      .slice(0, n)
+      .filter(({ x, half }) => Math.abs(x - label.x) < half + label.half);
+    label.top = Math.max(label.top, ...met.map(({ top, height }) => top + height));
+  });
   return wanted;
 }
 
@@ -100,23 +115,25 @@ export const drawSequences =
     const times = sequences.map(({ sequence }) => sequence.query.latencyMs ?? 0);
     const end = Math.max(...packets.map((p) => p.deliveredMs ?? p.sentMs), ...times) * 1.03 || 1;
     const labelled = Math.max(
-      ...sequences.map(({ sequence }) => labels(sequence, 500 / end).length),
+      ...sequences.map(({ sequence }) => bursts(sequence.packets, (LINE * end) / 500).length),
     );
     const flights = end / (Math.max(...packets.map(flight)) || end);
     const scale = Math.min(2400, Math.max(480, 36 * labelled, 36 * Math.min(flights, 40))) / end;
-    const placed = sequences.map(({ sequence }) => labels(sequence, scale));
-    const depth = Math.max(end * scale, ...placed.flat().map(({ y }) => y + LINE));
+    const depthAt = (width: number) =>
+      sequences
+        .flatMap(({ sequence }) => labels(sequence, scale, width))
+        .reduce((depth, { top, height }) => Math.max(depth, top + height), end * scale);
     const look = (packet: Arrow) => lookOf(packet, palette);
     const legend = [
       ...new Map(packets.map((packet) => [look(packet).name, look(packet)])).values(),
     ];
-    const width =
-      80 + 200 * (Math.max(...sequences.map(({ sequence }) => sequence.nodes.length)) - 1);
+    const lanes = Math.max(...sequences.map(({ sequence }) => sequence.nodes.length)) - 1;
+    const widthWith = (lane: number) => LEFT + RIGHT + 2 * INSET + lane * lanes;
     return {
       legend,
-      panelWidth: width,
-      minWidth: width,
-      panels: sequences.map(({ title, sequence }, n) => {
+      panelWidth: widthWith(LANE),
+      minWidth: widthWith(NARROWEST_LANE),
+      panels: sequences.map(({ title, sequence }) => {
         const x = (node: string) => sequence.nodes.indexOf(node);
         // A dropped packet is drawn halfway, level: it has no arrival time to slope towards.
         const arrow = {
@@ -128,21 +145,21 @@ export const drawSequences =
         const tip = (p: Arrow) => `${p.label}\n${p.bytes} bytes, sent at ${ms(p.sentMs)} ms`;
         return {
           title,
-          plot: () => ({
-            height: depth + 2 * MARGIN,
+          plot: (width) => ({
+            height: depthAt(width) + 2 * MARGIN,
             marginTop: MARGIN,
             marginBottom: MARGIN,
-            marginLeft: 50,
-            marginRight: 24,
+            marginLeft: LEFT,
+            marginRight: RIGHT,
             x: {
               axis: "top",
               label: null,
-              inset: 8,
+              inset: INSET,
               domain: [0, sequence.nodes.length - 1],
               ticks: sequence.nodes.map(x),
               tickFormat: (at: number) => sequence.nodes[at],
             },
-            y: { label: "ms", labelArrow: "none", grid: true, domain: [depth / scale, 0] },
+            y: { label: "ms", labelArrow: "none", grid: true, domain: [depthAt(width) / scale, 0] },
             color: { type: "identity" },
             marks: [
               Plot.ruleX(sequence.nodes.map(x), { stroke: palette.muted, strokeWidth: 1.5 }),
@@ -158,9 +175,10 @@ export const drawSequences =
                   },
                 ),
               ),
-              Plot.text(placed[n], {
-                x: "x",
-                y: ({ y }: { y: number }) => y / scale,
+              Plot.text(labels(sequence, scale, width), {
+                x: "node",
+                y: ({ top, height }: { top: number; height: number }) => (top + height / 2) / scale,
+                lineHeight: LINE / (FONT_SIZE - 1),
                 text: "text",
                 fill: ({ alarm }: { alarm: boolean }) => (alarm ? palette.alarm : palette.ink),
                 stroke: palette.paper,

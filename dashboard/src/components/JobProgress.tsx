@@ -1,13 +1,15 @@
 import type { ReactNode } from "react";
 
+import { useReachable } from "../api/client";
 import type { Progress } from "../api/schema";
 import { count, duration } from "../format";
 import { Card } from "./Card";
+import { Once } from "./controls";
 import { Failure } from "./States";
 
 interface Props {
   progress: Omit<Progress, "cells" | "rounds">;
-  cancel: () => void;
+  cancel: () => Promise<unknown>;
   error: unknown;
   children?: ReactNode;
 }
@@ -21,10 +23,18 @@ function stage({ state, ahead, cancelling, stage }: Props["progress"]): string {
 /** Of a run or a study. */
 export function JobProgress({ progress, cancel, error, children }: Props) {
   const { elapsedSeconds: elapsed, expectedSeconds: expected } = progress;
+  if (!useReachable()) {
+    return (
+      <Card title="Progress">
+        <p className="notice warn" role="status">
+          The service has stopped answering, so its progress is unknown. This page goes on when the
+          service is back.
+        </p>
+      </Card>
+    );
+  }
   const button = progress.cancellable && (
-    <button disabled={progress.cancelling} onClick={cancel}>
-      Cancel
-    </button>
+    <Once name="Cancel" disabled={progress.cancelling} act={cancel} />
   );
   return (
     <Card title="Progress" actions={button} notes={progress.messages}>

@@ -33,6 +33,81 @@ export function Select({ name, value, options, onChange }: SelectProps) {
   );
 }
 
+interface AdderProps {
+  name: string;
+  /** Shown until one is chosen. */
+  prompt: string;
+  options?: readonly Option[];
+  /** More options, under headings. */
+  groups?: readonly (readonly [string, readonly Option[]])[];
+  onAdd: (value: string) => void;
+}
+
+/** A closed list changes on every arrow key, so choosing from it adds nothing by itself. */
+export function Adder({ name, prompt, options = [], groups = [], onAdd }: AdderProps) {
+  const id = useId();
+  const list = useRef<HTMLSelectElement>(null);
+  const [value, setValue] = useState("");
+  const add = () => {
+    onAdd(value);
+    setValue("");
+    list.current?.focus();
+  };
+  return (
+    <div className="select">
+      <label htmlFor={id}>{name}</label>
+      <div className="row">
+        <select id={id} ref={list} value={value} onChange={({ target }) => setValue(target.value)}>
+          <Options options={[["", prompt], ...options]} />
+          {groups.map(([heading, own]) => (
+            <optgroup key={heading} label={heading}>
+              <Options options={own} />
+            </optgroup>
+          ))}
+        </select>
+        <button disabled={!value} onClick={add}>
+          Add
+        </button>
+      </div>
+    </div>
+  );
+}
+
+interface OnceProps {
+  name: string;
+  primary?: boolean;
+  disabled?: boolean;
+  /** Whoever gives it shows its error. */
+  act: () => Promise<unknown>;
+}
+
+/** For what must not happen twice. It can be pressed again only if that failed. */
+export function Once({ name, primary, disabled, act }: OnceProps) {
+  // Not state, which a second press could come before.
+  const pressed = useRef(false);
+  const press = ({ detail }: { detail: number }) => {
+    // The second half of a double click may land on the page that the first half opened.
+    if (pressed.current || detail > 1) return;
+    pressed.current = true;
+    act().catch(() => (pressed.current = false));
+  };
+  return (
+    <button className={primary ? "primary" : undefined} disabled={disabled} onClick={press}>
+      {name}
+    </button>
+  );
+}
+
+/** Stays in view at the foot of a form, however long that is. */
+export function StartBar({ children, ...button }: OnceProps & { children?: ReactNode }) {
+  return (
+    <div className="start" role="region" aria-label="Start">
+      <div aria-live="polite">{children}</div>
+      <Once primary {...button} />
+    </div>
+  );
+}
+
 export function Copy({ name, text }: { name: string; text: string }) {
   const [copied, setCopied] = useState<string>();
   const block = useRef<HTMLPreElement>(null);

@@ -35,7 +35,7 @@ function element(tag: string, attributes: Record<string, string | number>, text?
   return node;
 }
 
-function wrapped(text: string, width: number): string[] {
+export function wrapped(text: string, width: number): string[] {
   const lines = [""];
   for (const word of text.split(" ")) {
     const last = lines.pop() ?? "";

@@ -3,12 +3,12 @@ import { useNavigate } from "react-router-dom";
 
 import { runPage } from "../address";
 import { api } from "../api/client";
-import type { Choices, Scenario, Verdict } from "../api/schema";
+import type { Choices, FieldProblem, Scenario, Verdict } from "../api/schema";
 import { Card } from "../components/Card";
-import { Copy } from "../components/controls";
+import { Copy, StartBar } from "../components/controls";
 import { Facts } from "../components/Page";
 import { Failure } from "../components/States";
-import { duration, MISSING, whole } from "../format";
+import { count, duration, MISSING, whole } from "../format";
 import { Draft } from "./draft";
 import { Form, formDoubts, formKeys } from "./Form";
 import { placeOf } from "./problems";
@@ -48,63 +48,79 @@ export function Editor({ start, choices }: { start: string; choices: Choices }) 
   const problems = doubts.length ? doubts : (verdict?.problems ?? []);
   const ready = current && verdict?.commands && !problems.length;
   const scenario = ready ? (verdict.scenario as Scenario) : undefined;
+  const [problem] = problems;
   return (
-    <div className="split">
-      <Form draft={draft} keys={keys} problems={problems} verdict={verdict} onChange={setDraft} />
-      <div className="stack beside">
-        <Card
-          title="Before it starts"
-          actions={
-            <button
-              className="primary"
-              disabled={!scenario || launch.isPending}
-              onClick={() => scenario && launch.mutate({ body: scenario })}
-            >
-              Start the run
-            </button>
-          }
-        >
-          <Failure error={check.error} retry={() => check.refetch()} />
-          <Failure error={launch.error} />
-          <div className="stack" aria-live="polite">
+    <div className="stack">
+      <div className="split">
+        <Form draft={draft} keys={keys} problems={problems} verdict={verdict} onChange={setDraft} />
+        <div className="stack beside">
+          <Card title="Before it starts">
+            <Failure error={check.error} retry={() => check.refetch()} />
             {verdict && <Forecast verdict={{ ...verdict, problems }} />}
-          </div>
-        </Card>
-        <Card title="YAML">
-          <textarea
-            aria-label="Scenario as YAML"
-            aria-invalid={problems.length > 0}
-            spellCheck={false}
-            rows={Math.min(22, text.split("\n").length + 2)}
-            value={text}
-            onChange={({ target }) => setDraft(new Draft(target.value))}
-          />
-          {verdict?.commands && !problems.length && (
-            <>
-              <details>
-                <summary>As a CLI command</summary>
-                <Copy name="CLI command" text={verdict.commands.cli} />
-              </details>
-              <details>
-                <summary>As a Helm command</summary>
-                <Copy name="Helm command" text={verdict.commands.helm} />
-              </details>
-            </>
-          )}
-        </Card>
+          </Card>
+          <Card title="YAML">
+            <textarea
+              aria-label="Scenario as YAML"
+              aria-invalid={problems.length > 0}
+              spellCheck={false}
+              rows={Math.min(22, text.split("\n").length + 2)}
+              value={text}
+              onChange={({ target }) => setDraft(new Draft(target.value))}
+            />
+            {verdict?.commands && !problems.length && (
+              <>
+                <details>
+                  <summary>As a CLI command</summary>
+                  <Copy name="CLI command" text={verdict.commands.cli} />
+                </details>
+                <details>
+                  <summary>As a Helm command</summary>
+                  <Copy name="Helm command" text={verdict.commands.helm} />
+                </details>
+              </>
+            )}
+          </Card>
+        </div>
       </div>
+      <StartBar
+        name="Start the run"
+        disabled={!scenario}
+        act={async () => scenario && launch.mutateAsync({ body: scenario })}
+      >
+        <Failure error={launch.error} />
+        {problem ? (
+          <p className="problem">
+            {inWords(problem)}{" "}
+            <button className="small" onClick={showProblem}>
+              Show me
+            </button>
+          </p>
+        ) : (
+          verdict?.expectedSeconds != null &&
+          `${count(verdict.cells.length, "cell")}, about ${duration(verdict.expectedSeconds)}`
+        )}
+      </StartBar>
     </div>
   );
 }
+
+const inWords = (problem: FieldProblem) =>
+  [problem.line && `Line ${problem.line}`, placeOf(problem), problem.message]
+    .filter(Boolean)
+    .join(": ");
+
+/** Its field, or else the YAML, which comes after them all. */
+const showProblem = () =>
+  document
+    .querySelector<HTMLElement>("[aria-invalid=true]:enabled, fieldset:has(> .problem) input")
+    ?.focus();
 
 function Forecast({ verdict }: { verdict: Verdict }) {
   const { problems, warnings, cells, rounds, expectedSeconds: seconds, signingSeconds } = verdict;
   if (problems.length) {
     return problems.map((problem, n) => (
       <p key={n} className="notice bad">
-        {[problem.line && `Line ${problem.line}`, placeOf(problem), problem.message]
-          .filter(Boolean)
-          .join(": ")}
+        {inWords(problem)}
       </p>
     ));
   }

@@ -1,14 +1,16 @@
-import { useState, type ReactNode } from "react";
+import { useState } from "react";
 
 import type { Choices, FieldProblem, Verdict } from "../api/schema";
 import { Card } from "../components/Card";
-import { distinct, grouped } from "../lists";
+import { distinct } from "../lists";
 import { keysOf, type Key } from "./choices";
 import type { Draft } from "./draft";
 import { Field, Labelled } from "./fields";
 import { axesOf, Matrix, settingAxis } from "./Matrix";
 import { fold } from "./paths";
 import { doubtsIn, isAbout, problemsAt } from "./problems";
+import { Section } from "./Section";
+import { matches, sectionsOf } from "./sections";
 import { asTyped } from "./typing";
 
 /** The chart's and the operator's keys, paths on the server, and what only YAML can say well. */
@@ -20,22 +22,6 @@ const INPUTS: Partial<Record<string, string>> = {
   profile: "paths",
 };
 const BASICS = ["name", "description", "rounds", "seed", "capture"];
-
-const SECTIONS: [title: string, keys: RegExp][] = [
-  ["Resolver and servers", /^(resolver\.|zones\.(\w+\.)?software$)/],
-  ["Links of single nodes", /^network\.(client|root|tld|sld)\./],
-  ["Network", /^(network\.|middlebox\.|adversary$)/],
-  ["Generated traffic and load ramp", /^workload\.(generated|ramp)\b/],
-  ["Replayed traffic", /^workload\.(traffic|speed|copies|rate|duration|protocol)$/],
-  ["Workload", /^workload\./],
-  ["Root zone", /^zones\.root\./],
-  ["TLD zone", /^zones\.tld\./],
-  ["SLD zone", /^zones\.sld\./],
-  ["A modelled algorithm of your own", /^modelled\./],
-  ["Zones", /^zones\./],
-];
-const OTHERS = "Algorithm and transport";
-const ORDER = [OTHERS, "Resolver and servers", "Network", "Workload", "Replayed traffic"];
 
 export const formKeys = (choices: Choices) =>
   keysOf(choices.jsonSchema, choices.defaults).filter((key) => !LEFT_TO_YAML.test(key.name));
@@ -60,11 +46,11 @@ interface Props {
 export function Form({ draft, keys, problems, verdict, onChange }: Props) {
   const settings = keys.filter((key) => !BASICS.includes(key.name));
   const varied = Object.keys(axesOf(draft)).map(fold);
-  const sections = grouped(
-    settings.filter((key) => !varied.includes(fold(key.name))),
-    (key) => SECTIONS.find(([, pattern]) => pattern.test(key.name))?.[0] ?? OTHERS,
-  );
-  const rank = (title: string) => (ORDER.includes(title) ? ORDER.indexOf(title) : ORDER.length);
+  const [search, setSearch] = useState("");
+  const isWrong = (key: Key) => problems.some((problem) => isAbout(problem, key.name));
+  const sections = sectionsOf(settings.filter((key) => !varied.includes(fold(key.name))));
+  const wanted = (key: Key) =>
+    isWrong(key) || (search.trim() ? matches(key, search) : draft.get(key.path) != null);
   const field = (key: Key) => {
     const { name, path } = key;
     const axis = settingAxis(draft, path);
@@ -84,7 +70,7 @@ export function Form({ draft, keys, problems, verdict, onChange }: Props) {
         key={name}
         of={{ ...key, default: verdict?.implied[name] ?? key.default }}
         input={INPUTS[path.at(-1) ?? ""]}
-        origin={draft.get([...path.slice(0, -1), "origin"])}
+        origin={asTyped(draft.get([...path.slice(0, -1), "origin"]))}
         value={draft.get(path)}
         problems={problemsAt(problems, name)}
         remark={remark}
@@ -101,37 +87,30 @@ export function Form({ draft, keys, problems, verdict, onChange }: Props) {
         </div>
       </Card>
       <Matrix draft={draft} keys={settings} problems={problems} onChange={onChange} />
-      {sections
-        .toSorted(([a], [b]) => rank(a) - rank(b))
-        .map(([title, own]) => (
+      <Card title="Settings">
+        <label className="select">
+          Find a setting
+          <input
+            type="search"
+            placeholder="such as loss, unbound or nsec3"
+            value={search}
+            onChange={({ target }) => setSearch(target.value)}
+          />
+        </label>
+        {search.trim() && !sections.some(([, own]) => own.some(wanted)) && (
+          <p className="muted">No setting matches, or it is an axis.</p>
+        )}
+        {sections.map(([title, own]) => (
           <Section
-            key={title}
+            key={`${title} ${search}`}
             title={title}
-            set={own.filter((key) => draft.get(key.path) != null).length}
-            wrong={own.some((key) => problems.some((problem) => isAbout(problem, key.name)))}
-          >
-            {own.map(field)}
-          </Section>
+            keys={own}
+            wanted={own.filter(wanted)}
+            searching={!!search.trim()}
+            field={field}
+          />
         ))}
+      </Card>
     </fieldset>
-  );
-}
-
-/** Open at first if it sets anything, and opened by a problem in it. */
-function Section(props: { title: string; set: number; wrong: boolean; children: ReactNode }) {
-  const { title, set, wrong, children } = props;
-  const [open, setOpen] = useState(set > 0);
-  return (
-    <details
-      className="card"
-      open={open || wrong}
-      onToggle={(event) => setOpen(event.currentTarget.open)}
-    >
-      <summary>
-        <h2>{title}</h2>
-        {set > 0 && <span className="muted">{set} set</span>}
-      </summary>
-      {(open || wrong) && <div className="fields">{children}</div>}
-    </details>
   );
 }

@@ -2,6 +2,7 @@ import { api } from "../api/client";
 import type { Upload } from "../api/schema";
 import { Options } from "../components/controls";
 import { distinct } from "../lists";
+import { runName } from "../run/names";
 import { namesOf } from "../uploads/names";
 import { UploadButton } from "../uploads/UploadButton";
 import { useChoices } from "./choices";
@@ -15,7 +16,7 @@ interface Props extends Wiring {
 interface InputProps extends Props {
   kind: Upload["kind"];
   /** For a zone file that does not give its own. */
-  origin: string;
+  origin?: string;
   fallback: string;
 }
 
@@ -28,7 +29,8 @@ export function InputChooser(props: InputProps) {
   const names = namesOf(uploads);
   const references = distinct(["", ...names.keys(), ...shipped, value]);
   const unnamed = (reference: string) =>
-    reference.replace(/^(store:\w{8})\w+$/, "$1…") || `${fallback} (default)`;
+    reference.replace(/^store:(\w{8})\w+$/, "An upload that is not here ($1…)") ||
+    `${fallback || "none"} (default)`;
   return (
     <div className="row">
       <select {...wiring} value={value} onChange={({ target }) => onChange(target.value)}>
@@ -43,7 +45,9 @@ export function RunChooser({ value, onChange, ...wiring }: Props) {
   const runs = api.useQuery("get", "/api/runs").data?.filter((run) => run.state === "done") ?? [];
   return (
     <select {...wiring} value={value} onChange={({ target }) => onChange(target.value)}>
-      <Options options={[["", "(none)"], ...runs.map((run) => run.id)]} />
+      <Options
+        options={[["", "(none)"], ...runs.map((run) => [run.id, runName(run, runs)] as const)]}
+      />
     </select>
   );
 }

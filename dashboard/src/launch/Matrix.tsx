@@ -2,7 +2,7 @@ import { useState } from "react";
 
 import type { FieldProblem } from "../api/schema";
 import { Card } from "../components/Card";
-import { Select } from "../components/controls";
+import { Adder } from "../components/controls";
 import { count, label } from "../format";
 import { distinct } from "../lists";
 import type { Key } from "./choices";
@@ -10,7 +10,21 @@ import type { Draft } from "./draft";
 import { Chips, Labelled, spelt, Text } from "./fields";
 import { fold, isMapping, lookUp, type Path } from "./paths";
 import { problemsAt } from "./problems";
+import { sectionsOf } from "./sections";
 import { asTyped, typed, typedList } from "./typing";
+
+/** What people most often compare. Any other key is in the list. */
+const USUAL = {
+  algorithm: "Algorithms",
+  transport: "Transports",
+  "resolver.software": "Resolvers",
+  "zones.software": "Servers",
+  "network.profile": "Paths",
+  "network.loss": "Loss",
+  "resolver.policy": "Policies",
+  adversary: "Adversaries",
+  "zones.sld.changes": "Zone changes",
+};
 
 export function axesOf(draft: Draft): Record<string, unknown> {
   const matrix = draft.get(["matrix"]);
@@ -81,12 +95,21 @@ export function Matrix({ draft, keys, problems, onChange }: Props) {
           </button>
         </div>
       ))}
+      <div className="row" role="group" aria-label="Usual axes">
+        {Object.entries(USUAL)
+          .filter(([name]) => free.some((key) => key.name === name))
+          .map(([name, text]) => (
+            <button key={name} className="small" onClick={() => add(name)}>
+              + {text}
+            </button>
+          ))}
+      </div>
       <div className="controls">
-        <Select
+        <Adder
           name="Add an axis"
-          value=""
-          options={[["", "Choose a key…"], ...free.map((key) => key.name)]}
-          onChange={add}
+          prompt="Choose a key…"
+          groups={sectionsOf(free).map(([title, own]) => [title, own.map((key) => key.name)])}
+          onAdd={add}
         />
       </div>
     </Card>

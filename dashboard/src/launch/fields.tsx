@@ -112,7 +112,7 @@ interface FieldProps {
   /** What it names, if that is stored: `zone`, `traffic`, `paths` or `run`. */
   input?: string;
   /** For a zone that is uploaded here. */
-  origin?: unknown;
+  origin?: string;
   value: unknown;
   problems: string[];
   /** What the rest of the scenario makes of it. */
@@ -157,7 +157,7 @@ export function Field({ of: key, input, origin, value, problems, remark, onChang
     }
     if (input === "run") return <RunChooser {...named} />;
     if (input === "zone" || input === "traffic" || input === "paths")
-      return <InputChooser {...named} kind={input} origin={asTyped(origin)} fallback={fallback} />;
+      return <InputChooser {...named} kind={input} origin={origin} fallback={fallback} />;
     if (!choices) return <Text {...wiring} value={text} placeholder={fallback} onChange={set} />;
     const shown = text && spelt(text, choices);
     const options = distinct([...choices, shown]).filter(Boolean);

@@ -1,20 +1,34 @@
 import { useState } from "react";
-import { useNavigate, useParams } from "react-router-dom";
+import { useParams } from "react-router-dom";
 
-import { api, Refused } from "../api/client";
+import { useAddress } from "../address";
+import { api, byId } from "../api/client";
 import type { StudyKind } from "../api/schema";
+import { StartBar } from "../components/controls";
 import { Page } from "../components/Page";
 import { Empty, Failure, Loaded } from "../components/States";
 import { keysOf, useChoices, type Key } from "../launch/choices";
 import { Draft } from "../launch/draft";
 import { Field } from "../launch/fields";
 import { doubtsIn, problemsAt } from "../launch/problems";
-import { withOption } from "../studies/options";
+import { asTyped } from "../launch/typing";
+import { useLaunch, withOption } from "../studies/options";
 
+/** It starts from the options of the URL's `study`, if it has one. */
 export function NewStudyPage() {
   const { kind: name } = useParams();
   const kinds = api.useQuery("get", "/api/study-kinds");
   const kind = kinds.data?.find((each) => each.name === name);
+  const copied = useAddress()[0].get("study");
+  const earlier = api.useQuery("get", "/api/studies/{id}", byId(copied ?? ""), {
+    enabled: !!copied,
+  });
+  const form = (options: object) =>
+    kind ? (
+      <Form key={`${kind.name} ${copied}`} kind={kind} options={options} />
+    ) : (
+      <Empty title="No study has that name" />
+    );
   return (
     <Page
       title={kind?.title ?? "New study"}
@@ -22,19 +36,17 @@ export function NewStudyPage() {
       lead={kind?.description}
     >
       <Loaded query={kinds}>
-        {() => (kind ? <Form key={name} kind={kind} /> : <Empty title="No study has that name" />)}
+        {() =>
+          copied ? <Loaded query={earlier}>{({ options }) => form(options)}</Loaded> : form({})
+        }
       </Loaded>
     </Page>
   );
 }
 
-function Form({ kind }: { kind: StudyKind }) {
-  const navigate = useNavigate();
-  const [draft, setDraft] = useState(new Draft("{}"));
-  const launch = api.useMutation("post", "/api/study-kinds/{kind}", {
-    onSuccess: ({ id }) => navigate(`/studies/${id}`),
-  });
-  const error: unknown = launch.error;
+function Form({ kind, options }: { kind: StudyKind; options: object }) {
+  const [draft, setDraft] = useState(() => new Draft(JSON.stringify(options)));
+  const launch = useLaunch();
   const algorithms = useChoices().data?.algorithms.map(({ name }) => name);
   const rare = (key: Key) => Number(key.path[0] === "modelled");
   const keys = keysOf(kind.jsonSchema, kind.defaults)
@@ -45,9 +57,7 @@ function Form({ kind }: { kind: StudyKind }) {
     )
     .toSorted((a, b) => rare(a) - rare(b));
   const doubts = doubtsIn(draft, keys);
-  const problems = [...doubts, ...(error instanceof Refused ? error.problems : [])];
-  const start = () =>
-    launch.mutate({ params: { path: { kind: kind.name } }, body: draft.value ?? {} });
+  const problems = [...doubts, ...launch.problems];
   const change = (key: Key, value: unknown) => {
     launch.reset();
     setDraft((last) => withOption(last, key.path, value));
@@ -56,30 +66,27 @@ function Form({ kind }: { kind: StudyKind }) {
     return <p className="notice warn">This service cannot run it: {kind.unavailable}.</p>;
   }
   return (
-    <div className="card">
-      <div className="fields">
+    <div className="stack">
+      <div className="card fields">
         {keys.map((key) => (
           <Field
             key={key.name}
             of={key}
             input={kind.inputs[key.name]}
-            origin={draft.get(["origin"])}
+            origin={asTyped(draft.get(["origin"]))}
             value={draft.get(key.path)}
             problems={problemsAt(problems, key.name)}
             onChange={(value) => change(key, value)}
           />
         ))}
       </div>
-      <Failure error={error} />
-      <div className="row">
-        <button
-          className="primary"
-          disabled={launch.isPending || doubts.length > 0}
-          onClick={start}
-        >
-          Start the study
-        </button>
-      </div>
+      <StartBar
+        name="Start the study"
+        disabled={doubts.length > 0}
+        act={() => launch.start(kind.name, draft.value ?? {})}
+      >
+        <Failure error={launch.error ?? doubts[0]?.message} />
+      </StartBar>
     </div>
   );
 }

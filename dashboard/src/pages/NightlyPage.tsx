@@ -117,8 +117,11 @@ const verdict = (night: Night) => (night.passed ? "passed" : "regressed");
 
 function remarks({ findings, notes }: Night): string {
   const doubtful = findings.filter(({ verdict }) => verdict === "worse" || verdict === "unsure");
+  const named = ({ measure }: Finding) =>
+    TRENDS[measure]?.replace(/,.*/, "").replace(/^./, (first) => first.toLowerCase()) ??
+    measure.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
   const told = doubtful.map(
-    (f) => `${f.cell}: ${f.measure} ${f.verdict}${f.detail && ` (${f.detail})`}`,
+    (f) => `${f.cell}: ${named(f)} ${f.verdict}${f.detail && ` (${f.detail})`}`,
   );
   return [...told, ...notes].join("; ");
 }

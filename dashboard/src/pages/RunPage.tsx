@@ -8,7 +8,7 @@ import { Badge } from "../components/Badge";
 import { Page, Tabs } from "../components/Page";
 import { Empty, Loaded } from "../components/States";
 import { Source } from "../figures/Figure";
-import { count } from "../format";
+import { count, when } from "../format";
 import { sum } from "../lists";
 import { DamagedActions, RunActions } from "../run/Actions";
 import { cellsOf, provenance, type Cell } from "../run/cells";
@@ -51,7 +51,7 @@ export function RunPage() {
       title={run?.name ?? id}
       parent={["Runs", "/runs"]}
       badges={damaged ? <Badge kind="damaged" /> : run && <Badge kind={run.state} />}
-      lead={run?.description}
+      lead={run && [run.description, when(run.created)].filter(Boolean).join(" · ")}
       actions={damaged ? <DamagedActions id={id} /> : run && <RunActions run={run} />}
     >
       <Loaded query={query}>

@@ -9,8 +9,9 @@ import { Page } from "../components/Page";
 import { PAGE, Pager, useOffset } from "../components/Pager";
 import { Search } from "../components/Search";
 import { Empty, Failure, Loaded } from "../components/States";
-import { count, when } from "../format";
+import { count } from "../format";
 import { toggled } from "../lists";
+import { began } from "../run/names";
 
 export function RunsPage() {
   const navigate = useNavigate();
@@ -88,7 +89,7 @@ function RunList({ runs }: { runs: RunSummary[] }) {
               checked={chosen.includes(run.id)}
               onChange={() => change({ run: toggled(chosen, run.id) })}
             />
-            <RunLine run={run} />
+            <RunLine run={run} time={began(run, runs)} />
           </li>
         ))}
       </ul>
@@ -97,7 +98,7 @@ function RunList({ runs }: { runs: RunSummary[] }) {
   );
 }
 
-function RunLine({ run }: { run: RunSummary }) {
+function RunLine({ run, time }: { run: RunSummary; time: string }) {
   const unsound = Object.entries(run.statuses).filter(([status]) => status !== "ok");
   return (
     <>
@@ -117,7 +118,7 @@ function RunLine({ run }: { run: RunSummary }) {
         )}
         <p className="muted">
           {run.cells > 0 && `${count(run.cells, "cell")} · `}
-          {when(run.created)}
+          {time}
         </p>
       </div>
     </>

@@ -5,12 +5,11 @@ import { Badge } from "../components/Badge";
 import { Card } from "../components/Card";
 import { Page } from "../components/Page";
 import { Empty, Loaded } from "../components/States";
-import { when } from "../format";
+import { began } from "../run/names";
 import { optionsInWords } from "../studies/options";
 
 export function StudiesPage() {
   const kinds = api.useQuery("get", "/api/study-kinds");
-  const uploads = api.useQuery("get", "/api/uploads").data;
   const studies = api.useQuery("get", "/api/studies", undefined, {
     refetchInterval: ({ state }) => state.data?.some((study) => isActive(study.state)) && 1500,
   });
@@ -36,15 +35,15 @@ export function StudiesPage() {
           all.length ? (
             <Card title="Earlier studies">
               <ul className="listing">
-                {all.map(({ id, name, state, reason, created, options }) => (
-                  <li key={id}>
+                {all.map((study) => (
+                  <li key={study.id}>
                     <div>
-                      <Link to={`/studies/${id}`}>{name}</Link>
-                      <p className="muted">{reason ?? optionsInWords(options, uploads)}</p>
+                      <Link to={`/studies/${study.id}`}>{study.name}</Link>
+                      <p className="muted">{study.reason ?? optionsInWords(study)}</p>
                     </div>
                     <div>
-                      <Badge kind={state} />
-                      <p className="muted">{when(created)}</p>
+                      <Badge kind={study.state} />
+                      <p className="muted">{began(study, all)}</p>
                     </div>
                   </li>
                 ))}

@@ -1,17 +1,17 @@
-import { useNavigate, useParams } from "react-router-dom";
+import { Link, useNavigate, useParams } from "react-router-dom";
 
 import { api, byId, isActive, link } from "../api/client";
 import type { PlotPart, Study, TablePart } from "../api/schema";
 import { Badge } from "../components/Badge";
 import { Card, Scrolling } from "../components/Card";
-import { Confirm, Downloads } from "../components/controls";
+import { Confirm, Downloads, Once } from "../components/controls";
 import { JobProgress } from "../components/JobProgress";
 import { Page } from "../components/Page";
 import { Failure, Loaded } from "../components/States";
 import { Table } from "../components/Table";
 import { FORMATS } from "../download";
 import { when } from "../format";
-import { optionsInWords } from "../studies/options";
+import { optionsInWords, useLaunch } from "../studies/options";
 
 export function StudyPage() {
   const { id = "" } = useParams();
@@ -22,7 +22,7 @@ export function StudyPage() {
   const remove = api.useMutation("delete", "/api/studies/{id}", {
     onSuccess: () => navigate("/studies", { replace: true }),
   });
-  const uploads = api.useQuery("get", "/api/uploads").data;
+  const launch = useLaunch();
   const study = query.data;
   const exports = study?.page?.formats.map((format): [string, string] => [
     FORMATS[format],
@@ -31,6 +31,10 @@ export function StudyPage() {
   const actions = study && !isActive(study.state) && (
     <>
       {exports && <Downloads name="Export" links={exports} />}
+      <Link className="button" to={`/studies/new/${study.kind}?study=${encodeURIComponent(id)}`}>
+        Edit a copy
+      </Link>
+      <Once key={id} name="Run again" act={() => launch.start(study.kind, study.options)} />
       <Confirm name="Delete" onConfirm={() => remove.mutate(byId(id))}>
         Delete this study? This cannot be undone.
       </Confirm>
@@ -41,10 +45,10 @@ export function StudyPage() {
       title={study?.page?.title ?? study?.name ?? id}
       parent={["Studies", "/studies"]}
       badges={study && <Badge kind={study.state} />}
-      lead={study && `${optionsInWords(study.options, uploads)} · ${when(study.created)}`}
+      lead={study && `${optionsInWords(study)} · ${when(study.created)}`}
       actions={actions}
     >
-      <Failure error={remove.error} />
+      <Failure error={remove.error ?? launch.error} />
       <Loaded query={query}>{(loaded) => <Body study={loaded} />}</Loaded>
     </Page>
   );
@@ -56,7 +60,7 @@ function Body({ study: { id, state, reason, progress, page } }: { study: Study }
     return (
       <JobProgress
         progress={progress}
-        cancel={() => cancel.mutate(byId(id))}
+        cancel={() => cancel.mutateAsync(byId(id))}
         error={cancel.error}
       />
     );

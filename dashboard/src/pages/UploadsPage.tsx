@@ -1,5 +1,3 @@
-import { useState } from "react";
-
 import { api } from "../api/client";
 import { Card } from "../components/Card";
 import { Page } from "../components/Page";
@@ -11,8 +9,6 @@ import { UploadButton } from "../uploads/UploadButton";
 export function UploadsPage() {
   const uploads = api.useQuery("get", "/api/uploads");
   const limit = api.useQuery("get", "/api/info").data?.limits.uploadBytes;
-  const [anonymize, setAnonymize] = useState(false);
-  const [origin, setOrigin] = useState("");
   const most = limit ? ` Each may be up to ${whole(limit / 2 ** 20)} MiB.` : "";
   return (
     <Page
@@ -21,34 +17,22 @@ export function UploadsPage() {
     >
       <div className="tiles halves">
         <Card title="Traffic">
-          <p className="muted grow">
+          <p className="muted">
             A capture, dnstap, a query log, or a list of queries or names. Choose all the files of a
             rotated one together.
           </p>
-          <label>
-            <input
-              type="checkbox"
-              checked={anonymize}
-              onChange={({ target }) => setAnonymize(target.checked)}
-            />{" "}
-            Anonymise its names
-          </label>
           <div className="row">
-            <UploadButton kind="traffic" anonymize={anonymize} />
+            <UploadButton kind="traffic" />
           </div>
         </Card>
         <Card title="Zones">
-          <p className="muted grow">A zone file, signed or not. Each cell signs its own copy.</p>
-          <label>
-            Origin, if the file has none{" "}
-            <input value={origin} onChange={({ target }) => setOrigin(target.value)} />
-          </label>
+          <p className="muted">A zone file, signed or not. Each cell signs its own copy.</p>
           <div className="row">
-            <UploadButton kind="zone" origin={origin} />
+            <UploadButton kind="zone" />
           </div>
         </Card>
         <Card title="Paths">
-          <p className="muted grow">
+          <p className="muted">
             A table of the round trips that you measured to name servers, with a column such as
             rtt_ms.
           </p>

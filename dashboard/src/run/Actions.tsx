@@ -3,7 +3,7 @@ import { Link, useNavigate } from "react-router-dom";
 import { comparePage, runPage } from "../address";
 import { api, byId, isActive, link } from "../api/client";
 import type { Result } from "../api/schema";
-import { Confirm, Downloads } from "../components/controls";
+import { Confirm, Downloads, Once } from "../components/controls";
 import { Grafana } from "../components/Grafana";
 import { Failure } from "../components/States";
 
@@ -59,12 +59,10 @@ export function Rerun({ id, name, capture }: { id: string; name: string; capture
   const rerun = api.useMutation("post", "/api/runs/{id}/rerun", {
     onSuccess: (next) => navigate(runPage(next.id)),
   });
-  const start = () => rerun.mutate({ params: { path: { id }, query: { capture } } });
+  const start = () => rerun.mutateAsync({ params: { path: { id }, query: { capture } } });
   return (
     <>
-      <button disabled={rerun.isPending} onClick={start}>
-        {name}
-      </button>
+      <Once key={id} name={name} act={start} />
       <Failure error={rerun.error} />
     </>
   );

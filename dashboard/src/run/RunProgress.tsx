@@ -11,7 +11,7 @@ export function RunProgress({ progress }: { progress: Progress }) {
   return (
     <JobProgress
       progress={progress}
-      cancel={() => cancel.mutate(byId(progress.id))}
+      cancel={() => cancel.mutateAsync(byId(progress.id))}
       error={cancel.error}
     >
       <ul className="progress" aria-label="Cells">

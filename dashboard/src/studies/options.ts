@@ -1,17 +1,36 @@
-import type { Upload } from "../api/schema";
+import { useNavigate } from "react-router-dom";
+
+import { api, Refused } from "../api/client";
+import type { StudySummary } from "../api/schema";
 import { label } from "../format";
 import type { Draft } from "../launch/draft";
-import type { Path } from "../launch/paths";
-import { nameOf } from "../uploads/names";
+import { isMapping, type Path } from "../launch/paths";
 
-/** An upload goes by its name or, once it is deleted, by the start of its id. */
-export function optionsInWords(options: Record<string, unknown>, uploads: Upload[] = []) {
-  const shown = (value: unknown) => {
-    const upload = uploads.find(({ reference }) => reference === value);
-    return upload ? nameOf(upload) : label(value).replace(/^(store:\w{8})\w+$/, "$1…");
+/** Queues a study, and opens its page. */
+export function useLaunch() {
+  const navigate = useNavigate();
+  const launch = api.useMutation("post", "/api/study-kinds/{kind}", {
+    onSuccess: ({ id }) => navigate(`/studies/${id}`),
+  });
+  const error: unknown = launch.error;
+  return {
+    start: (kind: string, body: Record<string, unknown>) =>
+      launch.mutateAsync({ params: { path: { kind } }, body }),
+    reset: launch.reset,
+    error,
+    problems: error instanceof Refused ? error.problems : [],
   };
-  const pairs = Object.entries(options).map(([key, value]) => `${key}: ${shown(value)}`);
-  return pairs.join(" · ") || "With the default options";
+}
+
+/** An upload goes by the name that it had when the study was started. */
+export function optionsInWords({ options, inputNames }: StudySummary) {
+  const pairs = (section: Record<string, unknown>): string[] =>
+    Object.entries(section).flatMap(([key, value]) =>
+      isMapping(value)
+        ? pairs(value).map((pair) => `${key}.${pair}`)
+        : [`${key}: ${inputNames[label(value)] ?? label(value)}`],
+    );
+  return pairs(options).join(" · ") || "With the default options";
 }
 
 const MODELLED = "modelled";

@@ -1,5 +1,6 @@
 """A stored run's scenario, made fit to run again on the zones and traffic in its own folder."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -75,8 +76,8 @@ def scenario_of(run: Run, trust: bool, resume: bool) -> Scenario:
     return replace(scenario, cells=cells)
 
 
-def _as_then(cell: Cell, entry: CellEntry) -> Settings:
-    """With the defaults of the release that made the run, where today's are others."""
+def _changed(cell: Cell, entry: CellEntry) -> keys.Document:
+    """By dotted key, the defaults of the release that made the run, where today's are others."""
     now = keys.flatten(cell.settings.model_dump(mode="json"))
     then = keys.flatten(entry.resolved)
     if "workload.zone" not in then and (now["workload.zone"] or cell.settings.unasked_parent()):
@@ -84,18 +85,52 @@ def _as_then(cell: Cell, entry: CellEntry) -> Settings:
     paths = {*map(keys.dotted, cell.settings.inputs()), "plugin.library"}
     # What the user's own resolver validates is found out again.
     paths |= {"resolver.algorithms"} if cell.settings.resolver.own else set()
-    changed = {k: v for k, v in then.items() if k not in paths and now.get(k) != v}
-    if not changed:
+    return {k: v for k, v in then.items() if k not in paths and now.get(k) != v}
+
+
+def _with(document: keys.Document, dotted: keys.Document) -> keys.Document:
+    for key, value in dotted.items():
+        document = keys.with_value(document, tuple(key.split(".")), value)
+    return document
+
+
+def _as_then(cell: Cell, entry: CellEntry) -> Settings:
+    if not (changed := _changed(cell, entry)):
         return cell.settings
     given = cell.settings.model_dump(mode="json", exclude_unset=True)
     try:
-        for key, value in changed.items():
-            given = keys.with_value(given, tuple(key.split(".")), value)
-        return Settings.model_validate(given)
+        return Settings.model_validate(_with(given, changed))
     except ValidationError:
         raise InputError(
             f"this run cannot be repeated: its {next(iter(changed))[:100]} is not a setting here"
         ) from None
+
+
+def with_old_defaults(
+    run: Run, document: keys.Document, read: Callable[[keys.Document], Scenario]
+) -> keys.Document:
+    """The run's scenario with the defaults that have since changed written into it.
+
+    It is for a queue or a cluster, which takes a document and not cells. Only `read` sees a value.
+    """
+    entries, cells = run.manifest.cells, read(document).cells
+    if len(cells) != len(entries):
+        raise Damaged(run.folder / layout.MANIFEST, "its scenario does not give its cells")
+    pairs = zip(cells, entries, strict=True)
+    document = _with(document, dict(i for pair in pairs for i in _changed(*pair).items()))
+    # Cells may have had different values for one key. Only one is written, which may not matter.
+    tried: dict[str, list[Cell]] = {}
+    for n, (cell, entry) in enumerate(zip(read(document).cells, entries, strict=True)):
+        if left := _changed(cell, entry):
+            if repr(left) not in tried:
+                tried[repr(left)] = read(_with(document, left)).cells
+            exact = tried[repr(left)][n]
+            if _changed(exact, entry) or exact.settings.effect() != cell.settings.effect():
+                raise InputError(
+                    f"no scenario of this release gives its cells the {next(iter(left))[:100]} "
+                    "that they had; repeat it with: pqdns rerun"
+                )
+    return document
 
 
 def with_original_names(described: Manifest, original: Manifest) -> Manifest:

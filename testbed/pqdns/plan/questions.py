@@ -1,5 +1,6 @@
 """Which names the probe asks for, and what to evict so that each misses the cache."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,6 +18,9 @@ from pqdns.software import RESOLVERS
 INVENTED = 4
 #: No resolver follows a longer chain.
 MAX_CNAMES = max(driver.longest_chain for driver in RESOLVERS.values())
+
+#: Types that keep a zone working, and that its users seldom ask for.
+_ZONES_OWN = ("SOA", "NS", "DNSKEY", "DS")
 
 RRset = tuple[str, str]
 
@@ -90,15 +94,19 @@ def _of_type(settings: Settings, hierarchy: Hierarchy, qtype: str) -> list[Quest
     if not found and choose in (_signed_children, _unsigned_children):
         having = "with" if choose is _signed_children else "without"
         raise InputError(
-            f"workload: {zone.origin} has no delegation {having} a DS record, "
-            f"so no `{workload.names}` answers for type DS"
+            f"workload.names: {zone.origin} has no delegation {having} a DS record, "
+            f"so no `{workload.names}` answers for type DS; choose other names"
         )
     if not found:
-        types = sorted({t for o in zone.owners.values() if o.authoritative for t in o.types})
-        raise InputError(
-            f"workload: {zone.origin} has no names that give `{workload.names}` answers "
-            f"for type {qtype}; its types are {', '.join(types)}"
+        held = Counter(t for o in zone.owners.values() if o.authoritative for t in o.types)
+        lack = (
+            f"{zone.origin} has no names that give `{workload.names}` answers "
+            f"for type {qtype}; its types are {', '.join(sorted(held))}"
         )
+        if workload.names != "existing":
+            raise InputError(f"workload.names: {lack}. Choose other names, or another type")
+        others = (t for t, _ in held.most_common() if t not in {*_ZONES_OWN, qtype})
+        raise InputError(f"workload.qtype: {lack}. Set it to {next(others, 'SOA')}")
     return found
 
 

@@ -11,6 +11,7 @@ import pytest
 from harness import pqdns, run, scenario_file, shared
 from pellets import pellet_file
 from pqdns.analysis.timeline import timeline
+from serving import idle, ok
 
 ZONES = {"servers": 1, "tldServers": 1}
 GENERATED = {"domains": 20, "clients": 5}
@@ -84,6 +85,19 @@ def test_a_sound_cell_is_exported_with_shotguns_own_counts(recorded, tmp_path):
     ours, theirs = (json.loads(Path(f).read_text())["stats_sum"] for f in (file, original))
     assert {key for key in theirs if ours[key] != theirs[key]} <= {"since_ms", "until_ms"}
     assert "-o FOLDER" in pqdns("export", recorded.run.folder, "--format=shotgun", status=2).stderr
+
+
+def test_the_service_shows_it_and_says_that_it_has_no_single_queries(recorded, monkeypatch):
+    folder, cell = recorded.run.folder, recorded.cell(rate=896, loss="20%")
+    api, url = idle(folder.parent, monkeypatch), f"/api/runs/{folder.name}"
+    assert ok(api.get(url))["cells"] == recorded.cells
+    for route, methods in ok(api.get("/openapi.json"))["paths"].items():
+        if route.startswith("/api/runs/{id}") and "get" in methods:
+            asked = route.format(
+                id=folder.name, cell=cell["id"], round=1, query=1, path="manifest.json"
+            )
+            ok(api.get(asked), 404 if route.endswith(("ladder", "pcap")) else 200)
+    assert sum(ok(api.get(f"{url}/cells/{cell['id']}/timeline"))["queriesPerSecond"]) > 0
 
 
 def test_a_missing_program_is_named_before_anything_starts(tmp_path):

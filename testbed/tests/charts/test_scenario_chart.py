@@ -18,6 +18,7 @@ from pqdns.scenario.inputs import shipped_scenarios
 from pqdns.scenario.kubernetes import Kubernetes
 from pqdns.scenario.load import from_document, load
 from pqdns.transports import TRANSPORTS
+from serving import idle, ok
 
 CHART = CHECKOUT / "charts/scenario"
 OPERATOR = "--api-versions=pqdns.dev/v1alpha1"
@@ -256,3 +257,26 @@ def test_only_a_shotgun_workload_gets_its_image_beside_the_client():
     [shotgun] = pod_specs(manifests)["client"]["initContainers"]
     assert (shotgun["image"], shotgun["restartPolicy"]) == (images["shotgun"], "Always")
     assert schema_errors(of_kind(manifests, "Job")[0]) == []
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"name": "no", "description": "EOF\nit's $HOME, `id` and {{ .Values }}", "seed": 10**15},
+        {"name": "9 Ünusual: names!", "network.delay": "1.5ms", "Max_UDP_Size": 1400},
+        {"name": "a" * 200, "matrix": {"network.loss": ["0%", "1%"], "x": {"on": {}}}},
+    ],
+)
+def test_the_helm_command_that_the_form_offers_installs_its_scenario(keys, tmp_path, monkeypatch):
+    verdict = ok(idle(tmp_path, monkeypatch).post("/api/scenarios/check", json={"scenario": keys}))
+    # As it is pasted, but with a `helm` whose `install` only renders.
+    helm = f'helm() {{ [ "$1" = install ] && shift && {helm_program()} template {OPERATOR} "$@"; }}'
+    script = f"{helm}\n{verdict['commands']['helm']}"
+    done = subprocess.run(["bash", "-c", script], cwd=CHECKOUT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    manifests = [manifest for manifest in YAML(typ="safe").load_all(done.stdout) if manifest]
+    [experiment] = of_kind(manifests, "Experiment") or [None]
+    installed = from_document(experiment["spec"], CHART) if experiment else scenario_in(manifests)
+    written = from_document(keys, CHART)
+    assert installed.cells == written.cells
+    assert installed.study.description == written.study.description

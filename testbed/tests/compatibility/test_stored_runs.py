@@ -24,6 +24,8 @@ from pqdns.runs import transfer
 from pqdns.runs.reader import Damaged, open_run
 from pqdns.runs.records import FORMAT_VERSION, FailedBy
 from pqdns.runs.tables import TABLES
+from pqdns.scenario.keys import with_value
+from pqdns.scenario.load import from_document
 from serving import idle, ok
 
 HERE = Path(__file__).parent
@@ -91,6 +93,30 @@ def test_it_is_repeated_with_the_defaults_that_it_had(folder):
     for cell, entry in zip(scenario_of(run, False, False).cells, run.manifest.cells, strict=True):
         assert known_then(cell.settings.model_dump(mode="json"), entry.resolved) == entry.resolved
         assert {cell.settings.network.link(p).delay for p in ("client", "sld")} == {5_000_000}
+
+
+def test_the_service_runs_it_again_with_the_defaults_that_it_had(folder, monkeypatch):
+    client, entries = idle(folder.parent, monkeypatch), open_run(folder).manifest.cells
+    again = ok(client.post(f"/api/runs/{folder.name}/rerun"), 202)["id"]
+    queued = from_document(ok(client.get(f"/api/runs/{again}/setup"))["scenario"], folder)
+    for cell, entry in zip(queued.cells, entries, strict=True):
+        assert known_then(cell.settings.model_dump(mode="json"), entry.resolved) == entry.resolved
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "said"),
+    [
+        ("maxUdpSize", 1400, "the maxUdpSize that they had"),
+        ("workload.shotgun.program", "replay.py", "only the pqdns command takes it"),
+    ],
+)
+def test_the_service_refuses_to_run_it_again_otherwise(folder, monkeypatch, key, value, said):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    cell = manifest["cells"][0]
+    cell["resolved"] = with_value(cell["resolved"], tuple(key.split(".")), value)
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    refusal = ok(idle(folder.parent, monkeypatch).post(f"/api/runs/{folder.name}/rerun"), 422)
+    assert said in refusal["error"]
 
 
 def test_every_table_and_export(folder, expected):

@@ -1,5 +1,8 @@
 """What runs is what was asked for: an upload's scenario, a rerun, and the check of a draft."""
 
+import gzip
+import re
+
 import pytest
 
 from pqdns.runs.reader import open_run
@@ -61,6 +64,16 @@ def test_the_scenario_for_a_registry_asks_its_server_about_its_names(client, run
         "nodata": {"plain"},
         "nxdomain": {"other1", "other2", "other3"},
     }
+
+
+def test_a_refusal_holds_no_text_of_python_s_and_no_route(api):
+    gone = {"name": "a", "zones.sld.file": "store:" + "0" * 64, "workload.traffic": "a.pcap"}
+    answers = [api.post("/api/runs", json=gone)]
+    for content in (b"a,b", gzip.compress(b"a,b" * 999), gzip.compress(b"a,b")[:-9]):
+        answers += [api.post(f"/api/{to}", content=content) for to in ("archives", "uploads/zone")]
+    answers.append(api.post("/api/uploads/traffic?port=5353", content=b"a.example A"))
+    for answer in answers:
+        assert not re.search(r"[( ]b'|Error|/api/|--\w|gzipped|header", ok(answer, 422)["error"])
 
 
 def test_running_again_brings_back_no_deleted_upload(client, runs):
