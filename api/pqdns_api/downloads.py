@@ -1,6 +1,8 @@
 """Responses that a browser saves. What is in them came from users, so none is run as a page."""
 
+import re
 import threading
+import zlib
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
@@ -14,6 +16,8 @@ TYPES = {
     "markdown": ("md", "text/markdown"),
     "latex": ("tex", "application/x-tex"),
     "svg": ("svg", "image/svg+xml"),
+    "pdf": ("pdf", "application/pdf"),
+    "png": ("png", "image/png"),
     "html": ("html", "text/html"),
 }
 FILE: dict[int | str, dict[str, Any]] = {
@@ -22,8 +26,17 @@ FILE: dict[int | str, dict[str, Any]] = {
         "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}},
     }
 }
+_MAX_STEM = 110
 #: Matplotlib's settings are global.
 PLOTTING = threading.Lock()
+
+
+def stem(*parts: str | None) -> str:
+    """A file's name that differs if any part does."""
+    whole = "-".join(re.findall(r"[\w.]+", " ".join(filter(None, parts))))
+    if len(whole) <= _MAX_STEM:
+        return whole
+    return f"{whole[:_MAX_STEM]}-{zlib.crc32(whole.encode()):08x}"
 
 
 def headers(name: str) -> dict[str, str]:
@@ -33,7 +46,7 @@ def headers(name: str) -> dict[str, str]:
     }
 
 
-def exported(text: str | Iterable[str], stem: str, form: str) -> Response:
+def exported(text: str | bytes | Iterable[str], stem: str, form: str) -> Response:
     suffix, media = TYPES[form]
-    kind = Response if isinstance(text, str) else StreamingResponse
+    kind = Response if isinstance(text, str | bytes) else StreamingResponse
     return kind(text, media_type=media, headers=headers(f"{stem}.{suffix}"))

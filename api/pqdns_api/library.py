@@ -1,8 +1,9 @@
-"""The runs that the service knows: those in the folder, and those that are only a job so far."""
+"""The runs that the service knows: those in the folder, those only queued, and shipped ones."""
 
 import os
 import re
 import shutil
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from pqdns.analysis.sweeps import axes
 from pqdns.errors import InputError, quoted, unknown
-from pqdns.runs import layout
+from pqdns.runs import layout, shipped, transfer
 from pqdns.runs.reader import LATEST, Damaged, Run, open_run, stored_ids
 from pqdns_api.config import Config
 from pqdns_api.job_queue import Queue
@@ -25,6 +26,10 @@ class Library:
     def __init__(self, config: Config, queue: Queue) -> None:
         self._runs, self._queue, self._config = config.runs, queue, config
         self._summaries = Summaries(config.runs, config.state / "summaries.json")
+        self._scratch = config.state / "scratch"
+        #: The folders of the shipped results that have been opened. They are never listed as runs.
+        self._shipped: dict[str, Path] = {}
+        self._unpacking = threading.Lock()
 
     def warm_up(self) -> None:
         threading.Thread(target=self.summaries, name="warm-up", daemon=True).start()
@@ -57,6 +62,13 @@ class Library:
         return job if job and job.kind == RUN else None
 
     def folder(self, run_id: str) -> Path:
+        if run_id in shipped.archives():
+            with self._unpacking:
+                if run_id not in self._shipped:
+                    self._shipped[run_id] = transfer.unpacked(
+                        shipped.archive(run_id), Path(tempfile.mkdtemp(dir=self._scratch))
+                    )
+                return self._shipped[run_id]
         if self.is_run(run_id):
             return self._runs / run_id
         if job := self.job(run_id):
@@ -88,11 +100,13 @@ class Library:
                 raise not_found(unknown("cell", cell, list(run.trials)[:20]))
             yield run
         except Damaged as error:
-            if error.file.is_relative_to(folder):
+            if error.file.is_relative_to(self._runs / folder.name):
                 self._summaries.note_damage(folder.name, str(error))
             raise
 
     def delete(self, run_id: str) -> None:
+        if run_id in shipped.archives():
+            raise conflict(f"{run_id} comes with pqdns, and cannot be deleted")
         if job := self.job(run_id):
             self._queue.forget(job)
             with suppress(OSError):
@@ -105,7 +119,7 @@ class Library:
             if open_run(folder).manifest.state == "running":
                 raise conflict(f"{run_id} is running; stop it first")
         # Gone at once, and never seen half deleted.
-        doomed = folder.rename(self._config.state / "scratch" / f"deleted-{run_id}"[:200])
+        doomed = folder.rename(self._scratch / f"deleted-{run_id}"[:200])
         doomed.unlink() if doomed.is_symlink() else shutil.rmtree(doomed)
 
 

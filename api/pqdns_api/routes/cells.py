@@ -8,7 +8,7 @@ from pqdns.analysis import query_rows
 from pqdns.analysis.chain import Chain, chain
 from pqdns.analysis.sequence import PacketSequence, packets_of, sequence
 from pqdns.analysis.timeline import Timeline, timeline
-from pqdns.runs import capture, layout
+from pqdns.runs import capture, layout, shipped
 from pqdns.runs.records import CellEntry, Record, Trial
 from pqdns_api import downloads
 from pqdns_api.refusals import not_found
@@ -78,6 +78,8 @@ def get_sequence(
 ) -> PacketSequence:
     with service.library.reading(id, cell) as run:
         if found := sequence(run, cell, round, query):
+            if run.manifest.shipped and not found.packets:
+                raise not_found(shipped.FEW_PACKETS)
             return found
     raise not_found(f"round {round} of this cell has no query {query}")
 

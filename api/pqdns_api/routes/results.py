@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
+from pydantic import Field, ValidationError
 
 from pqdns.analysis import comparison, sweeps
 from pqdns.analysis.by_server import ByServer, by_server
 from pqdns.analysis.distribution import Distribution, distribution
 from pqdns.analysis.result import result_of
 from pqdns.errors import InputError
-from pqdns.report import exports
+from pqdns.report import exports, latex
+from pqdns.report.plot_options import Picture, Plot, Size, View
+from pqdns.report.tables import Table
+from pqdns.runs import shipped
 from pqdns.runs.reader import Run
-from pqdns_api import downloads
+from pqdns.runs.records import Record, Shipped
+from pqdns.scenario.problems import Problems, from_validation
+from pqdns_api import bodies, downloads
 from pqdns_api.config import LIMITS
 from pqdns_api.service import Served, Service
 
@@ -21,6 +27,25 @@ router = APIRouter(prefix="/api", tags=["results"])
 
 RunIds = Annotated[list[str], Query(min_length=1, max_length=LIMITS.compared_runs)]
 Baseline = Annotated[str | None, Query(description="A cell of the first run.")]
+
+
+class ShippedRun(Record):
+    id: str
+    name: str
+    description: str
+    rounds: int
+    cells: int
+    shipped: Shipped
+
+
+class TextTable(Record):
+    title: str
+    #: A last one that is `note` is repeated in each part of a wide table.
+    headers: Annotated[list[str], Field(min_length=1, max_length=200)]
+    #: How many columns, from the left, name the row.
+    text_columns: Annotated[int, Field(ge=0, le=200)]
+    rows: list[list[str]]
+    notes: list[str]
 
 
 @router.get("/runs/{id}/distributions")
@@ -48,14 +73,46 @@ def get_sweeps(service: Served, id: str) -> list[sweeps.Sweep]:
 def export_run(
     service: Served,
     id: str,
-    form: Annotated[exports.Format, Query(alias="format")] = "csv",
+    form: Annotated[Literal[exports.Format, Picture], Query(alias="format")] = "csv",
     rows: exports.Rows = "cells",
-    plot: exports.Plot = "auto",
+    plot: Plot = "auto",
+    size: Size = "auto",
+    only: Annotated[tuple[str, ...], Query(description="AXIS=VALUE: plot only these cells.")] = (),
+    colour: Annotated[str | None, Query(description="The axis that colour shows.")] = None,
 ) -> Response:
     """What `pqdns export` writes."""
+    view = View.of(size, only, colour)
     with service.library.reading(id) as run, downloads.PLOTTING:
-        stem = run.manifest.id + ("" if rows == "cells" else f"-{rows}")
-        return downloads.exported(exports.export(run, form, rows, plot), stem, form)
+        chosen = (part for part in (rows, plot, size) if part not in ("cells", "auto"))
+        stem = downloads.stem(run.manifest.id, *chosen, *only, colour and f"by {colour}")
+        return downloads.exported(exports.file(run, form, rows, plot, view), stem, form)
+
+
+@router.get("/shipped")
+def list_shipped() -> list[ShippedRun]:
+    """The results that come with pqdns. Each opens as a run, but is not listed among them."""
+    return [
+        ShippedRun(**dict(manifest) | {"cells": len(manifest.cells)})
+        for manifest in map(shipped.manifest, shipped.archives().values())
+    ]
+
+
+@router.post(
+    "/latex",
+    response_class=Response,
+    responses=downloads.FILE,
+    openapi_extra=bodies.json_body(TextTable.model_json_schema()),
+)
+def table_as_latex(document: bodies.DocumentBody) -> Response:
+    """Any table, laid out as `pqdns export --format latex` does it."""
+    try:
+        given = TextTable.model_validate(document)
+    except ValidationError as error:
+        raise Problems(from_validation(error)) from None
+    if any(len(row) != len(given.headers) for row in given.rows):
+        raise InputError("rows: each must have a value for each of the headers")
+    table = Table(given.title, given.headers, given.text_columns, given.rows, notes=given.notes)
+    return downloads.exported(latex.of_table(table), "table", "latex")
 
 
 @contextmanager
@@ -81,4 +138,5 @@ def export_comparison(
     form: Annotated[exports.TableFormat, Query(alias="format")] = "csv",
 ) -> Response:
     compared = compare_runs(service, run, baseline)
-    return downloads.exported(exports.of_comparison(compared, form), "comparison", form)
+    stem = downloads.stem("comparison", *run, baseline)
+    return downloads.exported(exports.of_comparison(compared, form), stem, form)

@@ -71,7 +71,9 @@ export function Packets({ cell, cells }: { cell: Cell; cells: Cell[] }) {
   );
   const picked = usePicked(exact ? undefined : cell, pick);
   const ours = exact ? chosen : picked;
-  const theirs = usePicked(other, pick);
+  // A cell that works has no failed query to show, and one that does not has no other kind.
+  const theirPick = !other?.answered ? "failed" : pick === "failed" && !other.failed ? offered(other)[0] : pick;
+  const theirs = usePicked(other, theirPick);
   const which = exact ? `query ${path.query} of round ${path.round}` : `the ${PICKS[pick]}`;
   const picks = offered(cell).map((each) => [each, PICKS[each].replace(/ query$/, "")] as const);
   return (
@@ -94,7 +96,7 @@ export function Packets({ cell, cells }: { cell: Cell; cells: Cell[] }) {
       </div>
       {other && theirs.error && <Failure error={`${nameOf(other)}: ${explain(theirs.error)}`} />}
       {refusedWith(ours.error, 404) ? (
-        <Empty title="No such query">{explain(ours.error)}</Empty>
+        <Empty title="No packets to show">{explain(ours.error)}</Empty>
       ) : (
         <Loaded query={ours}>
           {(sequence) => {
@@ -108,7 +110,7 @@ export function Packets({ cell, cells }: { cell: Cell; cells: Cell[] }) {
                   draw={drawSequences(sequences)}
                   notes={[
                     "Time runs down from the client's query. Sizes include IP headers, and packets that leave together share a label.",
-                    ...(exact && beside.length ? [`The second is its cell's ${PICKS[pick]}.`] : []),
+                    ...(beside.length && (exact || theirPick !== pick) ? [`The second is its cell's ${PICKS[theirPick]}.`] : []),
                     ...omitted.map(
                       ({ title, sequence }) =>
                         `${title}: ${count(sequence.omitted, "later packet")} not shown.`,

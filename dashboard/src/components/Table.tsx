@@ -1,15 +1,23 @@
+import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 
+import { http } from "../api/client";
 import { download } from "../download";
 import { label, MISSING, type Maybe } from "../format";
 import { Card, Scrolling } from "./Card";
-import { csv, latex, type Value } from "./tableText";
+import { Failure } from "./States";
+import { csv, type Value } from "./tableText";
+
+/** Of the column that must stay beside every figure. */
+export const CAVEATS_HEADER = "Caveats";
 
 export interface Column<Row> {
   header: string;
   text: (row: Row) => string;
   /** What CSV holds in place of the text: the figure, unrounded. */
   raw?: (row: Row) => Value;
+  /** An interval, which CSV holds as two columns of numbers. */
+  ends?: (row: Row) => readonly number[] | null | undefined;
   /** What the page shows in place of the text. */
   show?: (row: Row) => ReactNode;
   numeric?: boolean;
@@ -43,16 +51,32 @@ export function Table<Row>({ title, rows, notes = [], rowClass, children, ...giv
   const columns = given.columns.filter(
     (column) => !column.optional || rows.some((row) => !["", MISSING].includes(column.text(row))),
   );
-  const headers = columns.map((column) => column.header);
   const saveCsv = () => {
-    const values = rows.map((row) => columns.map((column) => (column.raw ?? column.text)(row)));
+    const headers = columns.flatMap(({ header, ends }) =>
+      ends ? [`${header}, low`, `${header}, high`] : header,
+    );
+    const values = rows.map((row) =>
+      columns.flatMap(({ ends, raw, text }) =>
+        ends ? [ends(row)?.[0], ends(row)?.[1]] : (raw ?? text)(row),
+      ),
+    );
     download(title, "csv", "text/csv", csv([headers, ...values]));
   };
-  const saveLatex = () => {
-    const texts = rows.map((row) => columns.map((column) => column.text(row)));
-    const numeric = columns.map((column) => column.numeric ?? false);
-    download(title, "tex", "text/x-tex", latex(title, [headers, ...texts], numeric, notes));
-  };
+  // The service lays it out, as it does the command line's.
+  const latex = useMutation({
+    mutationFn: async () => {
+      const named = columns.findIndex((column) => column.numeric);
+      const body = {
+        title,
+        headers: columns.map(({ header }) => (header === CAVEATS_HEADER ? "note" : header)),
+        textColumns: named < 0 ? columns.length : named,
+        rows: rows.map((row) => columns.map((column) => column.text(row))),
+        notes,
+      };
+      const { data = "" } = await http.POST("/api/latex", { body, parseAs: "text" });
+      download(title, "tex", "text/x-tex", data);
+    },
+  });
   const look = (column: Column<Row>) =>
     column.numeric ? "number" : column.prose ? "prose" : undefined;
   const actions = (
@@ -62,13 +86,14 @@ export function Table<Row>({ title, rows, notes = [], rowClass, children, ...giv
           CSV
         </button>
       )}
-      <button className="small" onClick={saveLatex}>
+      <button className="small" onClick={() => latex.mutate()}>
         LaTeX
       </button>
     </>
   );
   return (
     <Card title={title} notes={notes} actions={rows.length > 0 && actions}>
+      <Failure error={latex.error} />
       {children}
       {rows.length === 0 ? (
         <p className="muted">There are none.</p>

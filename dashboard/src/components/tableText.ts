@@ -1,4 +1,4 @@
-/** A table as CSV or LaTeX. Users' text stays text in both. */
+/** A table as CSV. Users' text stays text, which a spreadsheet does not run. */
 
 export type Value = string | number | null | undefined;
 
@@ -9,41 +9,3 @@ function field(value: Value): string {
 }
 
 export const csv = (rows: Value[][]) => rows.map((row) => `${row.map(field).join(",")}\n`).join("");
-
-const LATEX: Record<string, string> = {
-  "\\": "\\textbackslash{}",
-  "~": "\\textasciitilde{}",
-  "^": "\\textasciicircum{}",
-  "<": "\\textless{}",
-  ">": "\\textgreater{}",
-  "|": "\\textbar{}",
-  // After `\\`, LaTeX would read these as its arguments.
-  "[": "{[}",
-  "*": "{*}",
-  "–": "--",
-  "×": "$\\times$",
-  "→": "$\\to$",
-  "≥": "$\\geq$",
-  "`": "\\textasciigrave{}",
-};
-
-const escaped = (text: string) =>
-  text.replace(/\s+/g, " ").replace(/[\\~^<>|[*–×→≥`&%$#_{}]/g, (c) => LATEX[c] ?? `\\${c}`);
-
-export function latex(title: string, rows: string[][], numeric: boolean[], notes: string[]) {
-  const [head, ...body] = rows.map((row) => `${row.map(escaped).join(" & ")} \\\\`);
-  return [
-    "% Needs \\usepackage{booktabs}",
-    "\\begin{table}",
-    "\\centering",
-    `\\caption{${escaped([`${title}.`, ...notes].join(" "))}}`,
-    `\\begin{tabular}{${numeric.map((right) => (right ? "r" : "l")).join("")}}`,
-    "\\toprule",
-    head,
-    "\\midrule",
-    ...body,
-    "\\bottomrule",
-    "\\end{tabular}",
-    "\\end{table}\n",
-  ].join("\n");
-}

@@ -1,10 +1,11 @@
 import { createContext, use, useEffect, useRef, useState, type ReactNode } from "react";
 
 import { Card, Scrolling } from "../components/Card";
-import { download } from "../download";
+import { download, fileName } from "../download";
 import { useTheme } from "../theme";
 import { forFile, forPage, type Draw } from "./drawing";
 import { PALETTES } from "./palette";
+import { png, printAlone } from "./saving";
 
 /** Where the figures below it come from. An exported one says so. */
 export const Source = createContext<string[]>([]);
@@ -20,15 +21,19 @@ interface Props {
 
 export function Figure({ title, draw, notes = [], controls, children }: Props) {
   const sources = use(Source);
-  const save = () =>
-    download(title, "svg", "image/svg+xml", forFile(draw, title, [...notes, ...sources]));
-  const button = (
-    <button className="small" onClick={save}>
-      SVG
+  const svg = () => forFile(draw, title, [...notes, ...sources]);
+  const formats = {
+    SVG: () => download(title, "svg", "image/svg+xml", svg()),
+    PNG: async () => download(title, "png", "image/png", await png(svg())),
+    "Print to PDF": () => printAlone(svg(), fileName(title)),
+  };
+  const buttons = Object.entries(formats).map(([name, save]) => (
+    <button key={name} className="small" onClick={() => void save()}>
+      {name}
     </button>
-  );
+  ));
   return (
-    <Card title={title} notes={notes} actions={button}>
+    <Card title={title} notes={notes} actions={buttons}>
       {controls && <div className="controls">{controls}</div>}
       {children ?? (
         <Scrolling name={title}>

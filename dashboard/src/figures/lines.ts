@@ -33,8 +33,6 @@ interface Options {
   reference?: number;
 }
 
-/** More cannot be told apart in one panel. */
-export const MAX_LINES = 12;
 export const MARGINS = { marginLeft: 58, marginRight: 24, marginTop: 30, marginBottom: 44 };
 export const X_AXIS = { labelAnchor: "center", labelArrow: "none", labelOffset: 40 } as const;
 export const Y_AXIS = { grid: true, labelArrow: "none", tickSize: 0 } as const;
@@ -47,6 +45,11 @@ export const stroked = (look: Look) => ({
 
 export const tipped = (palette: Palette) => ({ fill: palette.paper, stroke: palette.muted });
 
+/** Plot would write 1.000000 on a scale with one value. */
+const numbered = (scale: Plot.ScaleOptions): Plot.ScaleOptions =>
+  scale.type ? {} : { tickFormat: (tick: number) => tick.toLocaleString("en", DIGITS) };
+const DIGITS = { maximumSignificantDigits: 6 };
+
 export function lines(series: Series[], palette: Palette, options: Options): Panel {
   const { title, format = brief, height = 320 } = options;
   const known = series.flatMap(({ look, points }) =>
@@ -54,21 +57,29 @@ export function lines(series: Series[], palette: Palette, options: Options): Pan
   );
   const tip = (point: (typeof known)[number]) =>
     [`${point.name}: ${format(point.y)}`, point.detail, point.trouble].filter(Boolean).join("\n");
+  // A logarithmic scale has no 0, so a whisker that reaches it runs to the scale's foot.
+  const heights = known.flatMap(({ y, interval }) => [y ?? 0, ...(interval ?? [])]);
+  const least = Math.min(...heights.filter((y) => y > 0));
+  const log = options.y.type === "log" && Number.isFinite(least);
+  const foot = log ? least / 1.5 : -Infinity;
   const marks = () =>
     series.flatMap(({ look, points }) => [
       Plot.ruleX(
         points.filter((point) => point.interval),
         {
           x: "x",
-          y1: (point: Point) => point.interval?.[0],
+          y1: (point: Point) => Math.max(point.interval?.[0] ?? 0, foot),
           y2: (point: Point) => point.interval?.[1],
           stroke: look.colour,
           clip: true,
         },
       ),
       Plot.line(points, { x: "x", y: "y", ...stroked(look) }),
-      points.length <= 40 &&
-        Plot.dot(points, { x: "x", y: "y", fill: look.colour, r: 4, symbol: look.symbol }),
+      // Where there are many, only those that no line reaches.
+      Plot.dot(
+        points.filter((_, n) => points.length <= 40 || (points[n - 1]?.y ?? points[n + 1]?.y) == null),
+        { x: "x", y: "y", fill: look.colour, r: 4, symbol: look.symbol },
+      ),
     ]);
   const flat = known.every((point) => point.y === 0);
   return {
@@ -76,18 +87,19 @@ export function lines(series: Series[], palette: Palette, options: Options): Pan
     plot: () => ({
       height,
       ...MARGINS,
-      x: { ...X_AXIS, inset: 10, tickSpacing: 90, ...options.x },
+      x: { ...X_AXIS, inset: 10, tickSpacing: 90, ...numbered(options.x), ...options.x },
       y: {
         ...Y_AXIS,
         zero: options.y.type !== "log",
-        nice: true,
-        domain: flat ? [0, 1] : undefined,
+        nice: !log,
+        domain: log ? [foot, 1.2 * Math.max(...heights)] : flat ? [0, 1] : undefined,
+        ...numbered(options.y),
         ...options.y,
       },
       marks: [
         options.marks,
         Plot.ruleY([options.reference], { stroke: palette.muted, strokeDasharray: "4 4" }),
-        marks().map((mark) => mark || null),
+        marks(),
         Plot.dot(
           known.filter((point) => point.trouble),
           { x: "x", y: "y", r: 9, stroke: palette.alarm, strokeWidth: 2 },

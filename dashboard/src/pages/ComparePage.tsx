@@ -1,8 +1,9 @@
+import { useEffect } from "react";
 import { Link, useParams } from "react-router-dom";
 
 import { runPage, useAddress } from "../address";
-import { api, link } from "../api/client";
-import type { Comparison, RunSummary } from "../api/schema";
+import { api, isActive, link, queryClient } from "../api/client";
+import type { Comparison, RunSummary, ShippedRun } from "../api/schema";
 import { Badge } from "../components/Badge";
 import { Card } from "../components/Card";
 import { Downloads, Select } from "../components/controls";
@@ -23,11 +24,28 @@ import { hasPayers, WhoPays } from "../run/WhoPays";
 
 const EXPORTS = ["html", "csv", "latex", "markdown"] as const;
 
+/** Polls the list while a chosen run goes on, and fetches its figures again after each round. */
+function useRuns(chosen: string[]) {
+  const own = (all: RunSummary[] = []) => all.filter((run) => chosen.includes(run.id));
+  const runs = api.useQuery("get", "/api/runs", undefined, {
+    refetchInterval: ({ state }) => own(state.data).some((run) => isActive(run.state)) && 1000,
+  });
+  const reached = own(runs.data)
+    .map((run) => `${run.state} ${run.finishedRounds}`)
+    .join();
+  useEffect(() => {
+    if (!reached) return;
+    void queryClient.invalidateQueries({ predicate: ({ queryKey }) => queryKey[1] !== "/api/runs" });
+  }, [reached]);
+  return runs;
+}
+
 export function ComparePage() {
   const [params] = useAddress();
   const run = distinct(params.getAll("run"));
   const baseline = params.get("baseline") ?? undefined;
-  const runs = api.useQuery("get", "/api/runs");
+  const runs = useRuns(run);
+  const shipped = api.useQuery("get", "/api/shipped").data ?? [];
   const ready = run.length > 1;
   const comparison = api.useQuery(
     "get",
@@ -43,7 +61,7 @@ export function ComparePage() {
   return (
     <Page
       title="Compare"
-      lead="Sets each cell against the same one in the first run, and shows what else differs."
+      lead="Sets each cell against its counterpart in the first run, and shows what else differs."
       actions={
         ready && (
           <>
@@ -53,7 +71,7 @@ export function ComparePage() {
         )
       }
     >
-      <Loaded query={runs}>{(all) => <Chooser all={all} chosen={run} />}</Loaded>
+      <Loaded query={runs}>{(all) => <Chooser all={all} shipped={shipped} chosen={run} />}</Loaded>
       {ready ? (
         <Loaded query={comparison}>{(data) => <Views comparison={data} />}</Loaded>
       ) : (
@@ -65,7 +83,13 @@ export function ComparePage() {
   );
 }
 
-function Chooser({ all, chosen }: { all: RunSummary[]; chosen: string[] }) {
+interface ChooserProps {
+  all: RunSummary[];
+  shipped: ShippedRun[];
+  chosen: string[];
+}
+
+function Chooser({ all, shipped, chosen }: ChooserProps) {
   const [, change] = useAddress();
   const choose = (run: string[]) => change({ run, baseline: null });
   const others = all.filter(
@@ -77,12 +101,13 @@ function Chooser({ all, chosen }: { all: RunSummary[]; chosen: string[] }) {
         <ol className="listing">
           {chosen.map((id, n) => {
             const run = all.find((each) => each.id === id);
+            const given = shipped.find((each) => each.id === id);
             return (
               <li key={id}>
                 <div>
-                  <strong>Run {n + 1}</strong> <Link to={runPage(id)}>{run?.name ?? id}</Link>{" "}
-                  <span className="muted">{run && when(run.created)}</span>{" "}
-                  {run?.state !== "done" && <Badge kind={run?.state ?? "missing"} />}
+                  <strong>Run {n + 1}</strong> <Link to={runPage(id)}>{(run ?? given)?.name ?? id}</Link>{" "}
+                  <span className="muted">{run ? when(run.created) : given && `shipped, ${given.shipped.origin}`}</span>{" "}
+                  {!given && run?.state !== "done" && <Badge kind={run?.state ?? "missing"} />}
                 </div>
                 <div>
                   {n > 0 && (
@@ -106,6 +131,7 @@ function Chooser({ all, chosen }: { all: RunSummary[]; chosen: string[] }) {
           options={[
             ["", others.length ? "Choose…" : "No other run has results"],
             ...others.map((run) => [run.id, `${run.name}, ${when(run.created)}`] as const),
+            ...shipped.filter(({ id }) => !chosen.includes(id)).map(({ id, name }) => [id, `${name}, shipped with pqdns`] as const),
           ]}
           onChange={(id) => choose([...chosen, id])}
         />

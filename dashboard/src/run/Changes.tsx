@@ -31,6 +31,8 @@ function verdict({ times }: Change, median: string): string {
   return found.join("; ") || "no clear change";
 }
 
+const COUNTERPART = "its counterpart in run 1";
+
 interface Props {
   comparison: Comparison;
   all: Cell[];
@@ -71,17 +73,17 @@ export function Changes({ comparison, all, cells }: Props) {
           These runs have no cell in common. Choose one as the baseline.
         </p>
       )}
-      {changes.size > 0 && <Differences comparison={comparison} />}
+      <Differences comparison={comparison} />
       <HeatMap
         cells={cells}
         baselineOf={baselineOf}
-        baseline={only ? nameOf(only) : "the same cell in run 1"}
+        baseline={only ? nameOf(only) : COUNTERPART}
         chooser={
           <Select
             name="Baseline"
             value={params.get("baseline") ?? ""}
             options={[
-              ["", "the same cell in run 1"],
+              ["", COUNTERPART],
               ...first.map((cell) => [cell.id, nameOf(cell)] as const),
             ]}
             onChange={(id) => change({ baseline: id || null })}
@@ -118,7 +120,8 @@ export function Changes({ comparison, all, cells }: Props) {
   );
 }
 
-function Differences({ comparison: { runs, changes, environment } }: { comparison: Comparison }) {
+function Differences({ comparison }: { comparison: Comparison }) {
+  const { runs, changes, setup, environment } = comparison;
   const number = (id: string) => runs.findIndex((run) => run.id === id) + 1;
   const settings = changes
     .filter((each) => each.run !== each.baselineRun)
@@ -130,7 +133,7 @@ function Differences({ comparison: { runs, changes, environment } }: { compariso
         ours: label(ours),
       })),
     );
-  const machines = Object.entries(environment).flatMap(([key, values]) =>
+  const whole = Object.entries({ ...setup, ...environment }).flatMap(([key, values]) =>
     values
       .map((value, n) => ({ key, run: n + 1, theirs: label(values[0]), ours: label(value) }))
       .filter(({ ours, theirs }) => ours !== theirs),
@@ -139,7 +142,7 @@ function Differences({ comparison: { runs, changes, environment } }: { compariso
     ...grouped(settings, (row) => JSON.stringify(row)).flatMap(([, same]) =>
       same.slice(0, 1).map((row) => ({ ...row, cells: String(same.length) })),
     ),
-    ...machines.map((row) => ({ ...row, cells: "all" })),
+    ...whole.map((row) => ({ ...row, cells: "all" })),
   ];
   return (
     <Table

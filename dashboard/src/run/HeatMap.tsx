@@ -6,13 +6,15 @@ import { Scrolling } from "../components/Card";
 import { Select } from "../components/controls";
 import { Figure } from "../figures/Figure";
 import { PALETTES } from "../figures/palette";
-import { MISSING, percent } from "../format";
+import { MISSING } from "../format";
 import { distinct } from "../lists";
 import { useTheme } from "../theme";
 import { Caveats } from "./Caveats";
-import { axesOf, caveatNotes, seriesAxis, type Cell } from "./cells";
-import { drawGrids, FULL_RATIO, grids, heatColour, type Grid, type Tile } from "./heat";
+import { axesOf, caveatNotes, seriesAxis, valuesOf, type Cell } from "./cells";
+import { drawGrids, grids, heatColour, steps, type Grid, type Tile } from "./heat";
 import { useMeasure } from "./measures";
+
+const MAX_COLUMNS = 8;
 
 interface Props {
   cells: Cell[];
@@ -27,17 +29,23 @@ export function HeatMap({ cells, baselineOf, baseline, chooser }: Props) {
   const [measure, measures] = useMeasure(cells);
   const axes = axesOf(cells);
   const asked = (key: string, among: string[]) => among.find((axis) => axis === params.get(key));
+  // An axis with too many values for a row of tiles runs down the page.
+  const narrow = axes.filter((axis) => valuesOf(cells, axis).length <= MAX_COLUMNS);
   const column =
-    asked("columns", axes) ?? seriesAxis(axes.includes("transport") ? ["transport"] : axes);
+    asked("columns", axes) ?? seriesAxis(narrow.includes("transport") ? ["transport"] : narrow);
   const rest = axes.filter((axis) => axis !== column);
-  const row = asked("rows", rest) ?? rest.find((axis) => axis === "algorithm") ?? rest[0];
+  const row =
+    asked("rows", rest) ??
+    rest.find((axis) => !narrow.includes(axis)) ??
+    rest.find((axis) => axis === "algorithm") ??
+    rest[0];
   const others = rest.filter((axis) => axis !== row);
   const all = grids(cells, { row, column, others }, measure, baselineOf);
   const unseen = distinct(cells.flatMap((cell) => baselineOf(cell) ?? [])).filter(
     (base) => !cells.includes(base),
   );
   const gradient = `linear-gradient(90deg, ${PALETTES[useTheme()].diverging.join()})`;
-  const full = measure.format === percent ? "100 points" : `${FULL_RATIO}×`;
+  const scale = steps(measure).map(([, name]) => name);
   const axisSelect = (name: string, value: string | undefined, options: string[]) =>
     options.length > 1 && (
       <Select
@@ -50,7 +58,7 @@ export function HeatMap({ cells, baselineOf, baseline, chooser }: Props) {
   return (
     <Figure
       title={`${measure.name} against the baseline`}
-      draw={drawGrids(all)}
+      draw={drawGrids(all, measure)}
       notes={[`The baseline is ${baseline}. Times cover answered queries.`, ...caveatNotes(unseen)]}
       controls={
         <>
@@ -65,7 +73,7 @@ export function HeatMap({ cells, baselineOf, baseline, chooser }: Props) {
         <Matrix key={n} grid={grid} />
       ))}
       <p className="row notes">
-        {full} better <span className="scale" style={{ background: gradient }} /> {full} worse
+        {scale[0]} <span className="scale" style={{ background: gradient }} /> {scale.at(-1)}
       </p>
     </Figure>
   );

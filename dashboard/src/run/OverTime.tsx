@@ -7,8 +7,8 @@ import { Select } from "../components/controls";
 import { Empty, Failure, Loading } from "../components/States";
 import type { Draw } from "../figures/drawing";
 import { Figure } from "../figures/Figure";
-import { lines, MAX_LINES } from "../figures/lines";
-import { looks } from "../figures/palette";
+import { lines } from "../figures/lines";
+import { looks, MAX_LINES } from "../figures/palette";
 import { brief, percent } from "../format";
 import { distinct } from "../lists";
 import { caveatNotes, nameOf, withFallbacks, type Cell } from "./cells";
@@ -17,6 +17,15 @@ type Values = readonly (number | null)[] | undefined;
 type Quantity = [title: string, of: (timeline: Timeline) => Values, share?: boolean];
 
 const megabytes = (values: Values) => values?.map((value) => value && value / 1e6);
+
+const TIMES: Quantity[] = [
+  ["Median time of a cache miss, ms", (t) => t.missP50Ms],
+  ["Median time, cache hits included, ms", (t) => t.p50Ms],
+  ["p95 time, ms", (t) => t.p95Ms],
+];
+
+const TIMES_NOTE =
+  "Each point is of the answered queries that were sent in its interval. A p95 needs 20 of them.";
 
 const TRAFFIC: Quantity[] = [
   ["Answered queries a second", (t) => t.answersPerSecond],
@@ -130,13 +139,22 @@ export function OverTime({ cells }: { cells: Cell[] }) {
           ]}
         />
       )}
+      {most > 1 && (
+        <div className="controls">
+          <Select name="Round" value={round} options={rounds} onChange={setRound} />
+        </div>
+      )}
+      {timelines.some(([, own]) => own.p50Ms.some((ms) => ms != null)) && (
+        <Figure
+          title={`Resolution times over time, in round ${round}`}
+          draw={drawTimelines(timelines, TIMES)}
+          notes={[TIMES_NOTE, ...step, ...notes]}
+        />
+      )}
       <Figure
         title={`Traffic over time, in round ${round}`}
         draw={drawTimelines(timelines, TRAFFIC)}
         notes={[...step, ...notes]}
-        controls={
-          most > 1 && <Select name="Round" value={round} options={rounds} onChange={setRound} />
-        }
       />
       <Figure
         title={`CPU and memory over time, in round ${round}`}

@@ -33,6 +33,8 @@ function baselines(all: Cell[]): Baseline[] {
     });
   });
   const sound = all.filter((cell) => cell.status === "ok");
+  // The first is the default, so one whose queries all failed must not be.
+  sound.sort((a, b) => Number(a.latencyMs.mean == null) - Number(b.latencyMs.mean == null));
   const single = sound.map((cell) => ({ id: cell.id, name: nameOf(cell), of: () => cell }));
   return axes.length > 1 ? [...single, ...counterparts] : single;
 }

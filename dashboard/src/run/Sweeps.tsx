@@ -5,12 +5,12 @@ import { useChoice } from "../address";
 import type { Crossover, Sweep } from "../api/schema";
 import { Select } from "../components/controls";
 import { Empty, Loaded } from "../components/States";
-import { Table } from "../components/Table";
+import { figures, Table } from "../components/Table";
 import type { Draw } from "../figures/drawing";
 import { Figure } from "../figures/Figure";
 import { lines } from "../figures/lines";
 import { looks } from "../figures/palette";
-import { brief, label } from "../format";
+import { brief, label, type Maybe } from "../format";
 import { distinct } from "../lists";
 import { along, caption, caveatNotes, warnings, type Cell } from "./cells";
 import { heading, TIMES, useMeasure, type Measure } from "./measures";
@@ -84,10 +84,19 @@ function panelsOf(sweep: Sweep, cells: Cell[], measure: Measure) {
   });
 }
 
-function evidence({ significant, withFailures }: Crossover): string {
-  const verdict = significant ? "beyond the 95% intervals on both sides" : "within the noise";
-  const failures = withFailures ? "; some queries failed" : "";
-  return (significant === null ? "unknown: one round gives no interval" : verdict) + failures;
+const evidence = (crossover: Crossover) =>
+  crossover.evidence + (crossover.withFailures ? "; some queries failed" : "");
+
+/** With `unlimited` as a last tick, a step past the numbers. */
+function scaleOf({ unlimitedAt, panels }: Sweep): Plot.ScaleOptions {
+  if (unlimitedAt == null) return {};
+  const xs = panels.flatMap(({ lines }) => lines.flatMap(({ points }) => points.map(({ x }) => x)));
+  const finite = xs.filter((x) => x !== unlimitedAt);
+  const ends = [Math.min(...finite), Math.max(...finite)] as const;
+  return {
+    ticks: [...distinct([ends[0], (ends[0] + ends[1]) / 2, ends[1]]), unlimitedAt],
+    tickFormat: (x: number) => (x === unlimitedAt ? "unlimited" : brief(x)),
+  };
 }
 
 function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: boolean }) {
@@ -104,19 +113,23 @@ function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: b
         lines(
           series.map(({ name, points }) => ({
             look: look(name),
-            points: points.map(({ x, cell }) => ({
-              x,
-              y: measure.of(cell),
-              interval: measure.interval?.(cell),
-              trouble: warnings(cell).join(", "),
-            })),
+            points: points.flatMap(({ x, cell }) => [
+              // No line leads to `unlimited`, since no slope is true of the way there.
+              ...(x === sweep.unlimitedAt ? [{ x, y: null }] : []),
+              {
+                x,
+                y: measure.of(cell),
+                interval: measure.interval?.(cell),
+                trouble: warnings(cell).join(", "),
+              },
+            ]),
           })),
           palette,
           {
             title,
             height: panels.length > 1 ? 320 : 420,
             format: measure.format,
-            x: { label: axis },
+            x: { label: axis, ...scaleOf(sweep) },
             y: { label: heading(measure), type: log ? "log" : "linear" },
             marks: [
               Plot.dot(
@@ -129,7 +142,8 @@ function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: b
       ),
     };
   };
-  const range = ({ between }: Crossover) => between.map(brief).join(" and ");
+  const range = ({ between }: Crossover) => between.map((x) => (x === sweep.unlimitedAt ? "unlimited" : brief(x))).join(" and ");
+  const rough = (value: Maybe) => brief(value && Number(value.toPrecision(2)));
   return (
     <>
       <Figure
@@ -149,9 +163,11 @@ function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: b
             { header: "Becomes faster", text: (row) => row.ahead },
             { header: "Than", text: (row) => row.behind },
             { header: `Between (${axis})`, text: range },
+            figures(`At about (${axis})`, (row) => row.x, rough),
+            figures("Both take about, ms", (row) => row.ms, rough),
             { header: "Evidence", text: evidence, prose: true },
           ]}
-          notes={[`By ${measure.name.toLowerCase()}. Nothing was measured between the two values.`]}
+          notes={[`By ${measure.name.toLowerCase()}. Nothing was measured between the two values, so the crossing is interpolated along straight lines.`]}
         />
       )}
     </>

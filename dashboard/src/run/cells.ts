@@ -27,8 +27,9 @@ export const numbered = (result: Result, number: number): Cell[] =>
     return { ...cell, settings: { ...settings, [RUN_AXIS]: String(number) } };
   });
 
-export const provenance = ({ id, rounds, state }: Result) =>
-  `pqdns run ${id}, ${count(rounds, "round")}${state === "done" ? "" : `, ${state}`}.`;
+export const provenance = ({ id, rounds, state, shipped }: Result) =>
+  `pqdns run ${id}, ${count(rounds, "round")}${state === "done" ? "" : `, ${state}`}.` +
+  (shipped ? ` A shipped result, ${shipped.origin}.` : "");
 
 type Named = Pick<CellResult, "id" | "settings"> & { modelled?: string[] };
 
@@ -44,10 +45,13 @@ export const valueOf = (cell: Named, axis: string | undefined) =>
 export const valuesOf = (cells: readonly Named[], axis: string | undefined) =>
   distinct(cells.map((cell) => valueOf(cell, axis)));
 
+/** Values that say nothing without their axis. */
+const VAGUE = /^(\d|(true|false|none|any|strict|auto|default|ample|unlimited|both)$)/;
+
 function keyed(axis: string, value: string): string {
   if (axis.endsWith(".software"))
     return `${value} ${axis.startsWith("resolver") ? "resolver" : "servers"}`;
-  return /^\d/.test(value) ? `${axis} ${value}` : value;
+  return VAGUE.test(value) ? `${axis} ${value}` : value;
 }
 
 /** The cell's values on these axes. A bare number or product means little without its key. */

@@ -3,7 +3,7 @@
 import { Link } from "react-router-dom";
 
 import { cellPage } from "../address";
-import { figures, type Column } from "../components/Table";
+import { CAVEATS_HEADER, figures, type Column } from "../components/Table";
 import { interval, MISSING, ms, whole } from "../format";
 import { distinct } from "../lists";
 import { Caveats } from "./Caveats";
@@ -51,7 +51,7 @@ export const intervals = (
 ): Column<Cell> => ({
   header,
   text: (cell) => interval(of(cell), show),
-  raw: (cell) => of(cell)?.join(" to "),
+  ends: of,
   numeric: true,
   optional: true,
 });
@@ -69,7 +69,7 @@ export const spread = (cells: readonly Cell[], time: keyof typeof SPREAD_NAMES):
   figures(SPREAD_NAMES[time] + (replayed(cells) ? " of all" : ""), (c) => c.latencyMs[time], ms);
 
 export const CAVEATS: Column<Cell> = {
-  header: "Caveats",
+  header: CAVEATS_HEADER,
   text: (cell) => caveats(cell).join(", ") || MISSING,
   raw: (cell) => caveats(cell).join(", "),
   show: (cell) => <Caveats cell={cell} />,

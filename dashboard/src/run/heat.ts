@@ -4,7 +4,7 @@ import * as Plot from "@observablehq/plot";
 
 import { textWidth, type Draw } from "../figures/drawing";
 import type { Palette } from "../figures/palette";
-import { fixed, MISSING, percent } from "../format";
+import { brief, fixed, MISSING, percent } from "../format";
 import { distinct, grouped } from "../lists";
 import { along, caption, caveats, type Cell } from "./cells";
 import { shown, type Measure } from "./measures";
@@ -28,7 +28,7 @@ export interface Grid {
 }
 
 /** The ratio at which colour is full. It is fixed, so that noise never looks like an effect. */
-export const FULL_RATIO = 3;
+const FULL_RATIO = 3;
 
 function against(cell: Cell, base: Cell | undefined, measure: Measure) {
   const [ours, theirs] = [measure.of(cell), base && measure.of(base)];
@@ -91,15 +91,29 @@ export function heatColour(palette: Palette): (heat: number) => string {
   return (heat) => scale.apply(heat) as string;
 }
 
+/** The colour scale, from the best to the worst. */
+export function steps(measure: Measure): [heat: number, name: string][] {
+  const by = (heat: number) =>
+    measure.format === percent ? `${100 * heat} points` : `${brief(Number((FULL_RATIO ** heat).toFixed(1)))}×`;
+  return [-1, -0.5, 0, 0.5, 1].map((heat) => [
+    heat,
+    heat ? `${by(Math.abs(heat))} ${heat < 0 ? "better" : "worse"}` : "as the baseline",
+  ]);
+}
+
+/** In letters, to fit a tile. */
+const wrapped = (text: string) => text.match(/\S.{0,16}(?=\s|$)|\S+/g) ?? [];
+
 export const drawGrids =
-  (all: Grid[]): Draw =>
+  (all: Grid[], measure: Measure): Draw =>
   (palette) => ({
+    legend: steps(measure).map(([heat, name]) => ({ name, colour: heatColour(palette)(heat) })),
     panelWidth: 150 + 130 * Math.max(...all.map((grid) => grid.columns.length)),
     minWidth: 150 + 130 * Math.max(...all.map((grid) => grid.columns.length)),
     panels: all.map(({ title, rows, columns, tiles }) => {
       const place = { x: "column", y: "row" };
       const colour = heatColour(palette);
-      const below = (tile: Tile) => [tile.against, ...caveats(tile.cell)].filter(Boolean);
+      const below = (tile: Tile) => [tile.against, ...caveats(tile.cell)].flatMap(wrapped);
       const depth = Math.max(...tiles.map((tile) => below(tile).length));
       const fill = (tile: Tile) => (tile.value !== MISSING ? colour(tile.heat) : palette.paper);
       return {

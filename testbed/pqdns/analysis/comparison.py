@@ -1,4 +1,4 @@
-"""Cells beside a baseline: the same cell in the first run, or one cell of a single run."""
+"""Cells beside a baseline: their counterparts in the first run, or one cell of a single run."""
 
 from itertools import chain
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from pqdns.analysis.latency import TIMES, Time
 from pqdns.analysis.result import CellResult, Result, result_of
 from pqdns.analysis.statistics import Interval, difference_interval
+from pqdns.analysis.sweeps import axes
 from pqdns.errors import InputError, unknown
 from pqdns.runs.reader import Run
 from pqdns.runs.records import CellEntry, Record
@@ -39,6 +40,8 @@ class Comparison(Record):
     changes: list[Change]
     #: What differs between the machines or their software: a value for each run.
     environment: dict[str, list[Any]]
+    #: Likewise for what is set for a whole run: `rounds` and `backend`.
+    setup: dict[str, list[Any]]
 
 
 def compare(runs: list[Run], baseline: str | None = None) -> Comparison:
@@ -49,15 +52,16 @@ def compare(runs: list[Run], baseline: str | None = None) -> Comparison:
     if baseline is not None and baseline not in first:
         raise InputError("--baseline: " + unknown("cell", baseline, first))
     if baseline is None and (len(runs) == 1 or len(first) == 1):
-        baseline = next((cell.id for cell in first.values() if cell.status == "ok"), None)
+        baseline = _usual_baseline(results[0].cells)
 
     # Two scenarios may reach one cell by different axes, and so under different ids.
     alike = {_key(resolved[0][cell]): cell for cell in reversed(first)}
     changes = []
     for index, result in enumerate(results):
+        along = _counterparts(results[0].cells, result.cells, resolved[index])
         for cell in result.cells:
             ours = resolved[index][cell.id]
-            twin = cell.id if cell.id in first else alike.get(_key(ours), "")
+            twin = cell.id if cell.id in first else alike.get(_key(ours), along.get(cell.id, ""))
             base = first.get(baseline or twin)
             if base is None or base is cell:
                 continue
@@ -67,9 +71,54 @@ def compare(runs: list[Run], baseline: str | None = None) -> Comparison:
             changes.append(_change(result, cell, results[0], base, settings))
 
     machines = [flatten(run.manifest.environment.model_dump()) for run in runs]
-    values = {key: [machine.get(key) for machine in machines] for key in chain(*machines)}
-    environment = {key: each for key, each in values.items() if len(set(each)) > 1}
-    return Comparison(runs=results, changes=changes, environment=environment)
+    setups = [{"rounds": run.manifest.rounds, "backend": run.manifest.backend} for run in runs]
+    return Comparison(
+        runs=results, changes=changes, environment=_differing(machines), setup=_differing(setups)
+    )
+
+
+def _differing(by_run: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    values = {key: [own.get(key) for own in by_run] for key in chain(*by_run)}
+    return {key: each for key, each in values.items() if len(set(each)) > 1}
+
+
+def _usual_baseline(cells: list[CellResult]) -> str | None:
+    """The first that has a time. A sound cell has none if all its queries failed."""
+    sound = [cell for cell in cells if cell.status == "ok"]
+    timed = [cell for cell in sound if cell.latency_ms.mean is not None]
+    return next((cell.id for cell in timed + sound), None)
+
+
+def _counterparts(
+    first: list[CellResult], cells: list[CellResult], resolved: dict[str, dict[str, Any]]
+) -> dict[str, str]:
+    """Pairs cells by the axes that tell the first run's apart, less those with no value in common.
+
+    So `--set transport=arrf` is set against the run that it was changed from, cell by cell.
+    """
+
+    def ours(cell: CellResult, axis: str) -> str:
+        return repr(cell.settings.get(axis, resolved[cell.id].get(axis)))
+
+    def theirs(cell: CellResult, axis: str) -> str:
+        return repr(cell.settings.get(axis))
+
+    shared = [
+        axis
+        for axis in axes(first)
+        if len(values := {theirs(cell, axis) for cell in first}) > 1
+        and any(ours(cell, axis) in values for cell in cells)
+    ]
+    if not shared and set(axes(first)) != set(axes(cells)):
+        return {}
+    groups: dict[tuple[str, ...], list[CellResult]] = {}
+    for cell in first:
+        groups.setdefault(tuple(theirs(cell, axis) for axis in shared), []).append(cell)
+    return {
+        cell.id: _usual_baseline(group) or group[0].id
+        for cell in cells
+        if (group := groups.get(tuple(ours(cell, axis) for axis in shared)))
+    }
 
 
 def _made_of(cell: CellEntry) -> dict[str, Any]:

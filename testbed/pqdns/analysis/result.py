@@ -30,6 +30,7 @@ from pqdns.runs.records import (
     Figures,
     PublishedFigures,
     Record,
+    Shipped,
     State,
     Status,
     Trial,
@@ -155,6 +156,7 @@ class Result(Record):
     cells: list[CellResult]
     #: The ids of the cells with no finished round.
     unfinished: list[str]
+    shipped: Shipped | None = None
 
     @property
     def sound(self) -> bool:
@@ -173,6 +175,7 @@ def result_of(run: Run) -> Result:
         description=manifest.description,
         created=manifest.created,
         rounds=manifest.rounds,
+        shipped=manifest.shipped,
         cells=[_cell_result(run, cell) for cell in manifest.cells if run.trials[cell.id]],
         unfinished=[cell.id for cell in manifest.cells if not run.trials[cell.id]],
     )

@@ -1,5 +1,6 @@
 """Lines along a matrix axis of numbers, and where one line overtakes another."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,11 +17,15 @@ Measure = Literal["p50", "mean", "p95", "p99", "missP50"]
 #: Every pair of lines is compared, so past this many in a panel none is.
 MAX_COMPARED_LINES = 16
 
+UNLIMITED = "unlimited"
+
 _QUANTITIES: list[tuple[Callable[[str], float], str]] = [
     (float, ""),
     (lambda text: 100 * units.parse_percentage(text), "%"),
     (lambda text: units.parse_duration(text) / units.MILLISECOND, "ms"),
     (lambda text: (units.parse_bandwidth(text) or float("")) / 1000, "kB/s"),
+    (lambda text: units.parse_frequency(text) or 0, "a second"),
+    (lambda text: float(units.parse_cache_size(text)) / 2**20, "MB"),
 ]
 
 
@@ -28,11 +33,28 @@ _QUANTITIES: list[tuple[Callable[[str], float], str]] = [
 class NumericAxis:
     name: str
     unit: str
-    #: By each value's text.
+    #: By each value's text. `unlimited` is infinite.
     sizes: dict[str, float]
 
     def of(self, cell: CellResult) -> float:
         return self.sizes[str(cell.settings[self.name])]
+
+    @property
+    def finite(self) -> list[float]:
+        return sorted(filter(math.isfinite, self.sizes.values()))
+
+    @property
+    def is_open(self) -> bool:
+        return math.inf in self.sizes.values()
+
+    @property
+    def beyond(self) -> float:
+        """Where a plot puts `unlimited`: a step past the last number."""
+        first, last = self.finite[0], self.finite[-1]
+        return last + ((last - first) / 3 or last or 1)
+
+    def place(self, cell: CellResult) -> float:
+        return min(self.of(cell), self.beyond)
 
 
 class SweepPoint(Record):
@@ -54,11 +76,13 @@ class Crossover(Record):
     overtaken: Any
     #: The measured values on either side. Nothing was measured between them.
     between: tuple[float, float]
-    #: Where the straight lines meet.
-    x: float
-    ms: float
-    #: Whether the two differ on both sides, by 95% intervals across rounds. Null with one round.
+    #: Where the straight lines meet. Null on the way to `unlimited`, which has no straight line.
+    x: float | None
+    ms: float | None
+    #: Whether the two differ on both sides, by 95% intervals across rounds. Null without those.
     significant: bool | None
+    #: The same in words, or why there is no interval.
+    evidence: str
     #: One of the four cells had failed queries, which its time leaves out.
     with_failures: bool
 
@@ -73,6 +97,8 @@ class SweepPanel(Record):
 class Sweep(Record):
     axis: str
     unit: str
+    #: The `x` that stands for `unlimited`, if the axis has that value.
+    unlimited_at: float | None
     #: The axis that tells the lines apart.
     series: str | None
     panels: list[SweepPanel]
@@ -92,17 +118,18 @@ def series_axis(names: list[str]) -> str | None:
 
 
 def numeric_axes(cells: list[CellResult], least: int = 2) -> list[NumericAxis]:
-    """The axes with at least `least` values, all of them numbers: the longest first."""
+    """The axes with at least `least` values, all numbers or `unlimited`: the longest first."""
     found = []
     for name in axes(cells):
         texts = {str(cell.settings.get(name)) for cell in cells}
+        numbers = {text for text in texts if text.lower() != UNLIMITED}
         for parse, unit in _QUANTITIES:
             with suppress(ValueError):
-                found.append(NumericAxis(name, unit, {text: parse(text) for text in texts}))
+                sizes = {text: parse(text) for text in numbers}
+                if sizes and all(map(math.isfinite, sizes.values())):
+                    found.append(NumericAxis(name, unit, dict.fromkeys(texts, math.inf) | sizes))
                 break
-    usable = (
-        a for a in found if len(a.sizes) >= least and all(v - v == 0 for v in a.sizes.values())
-    )
+    usable = (axis for axis in found if len(axis.sizes) >= least)
     return sorted(usable, key=lambda axis: -len(axis.sizes))
 
 
@@ -113,7 +140,10 @@ def sweeps(result: Result) -> list[Sweep]:
         series = series_axis(names)
         others = [name for name in names if name != series]
         panels = [_panel(cells, axis, series, others) for cells in _grouped(result.cells, others)]
-        found.append(Sweep(axis=axis.name, unit=axis.unit, series=series, panels=panels))
+        beyond = axis.beyond if axis.is_open else None
+        found.append(
+            Sweep(axis=axis.name, unit=axis.unit, unlimited_at=beyond, series=series, panels=panels)
+        )
     return found
 
 
@@ -136,7 +166,7 @@ def _panel(
         lines=[
             SweepLine(
                 value=line[0].settings.get(series or ""),
-                points=[SweepPoint(x=axis.of(cell), cell=cell.id) for cell in line],
+                points=[SweepPoint(x=axis.place(cell), cell=cell.id) for cell in line],
             )
             for line in lines
         ],
@@ -170,16 +200,28 @@ def _crossovers(
         before, after = ms(a0) - ms(b0), ms(a1) - ms(b1)
         if before * after > 0:
             continue
-        share, low, high = before / (before - after), axis.of(a0), axis.of(a1)
+        share, low, high = before / (before - after), axis.place(a0), axis.place(a1)
         faster, slower = (a1, b1) if after < 0 else (b1, a1)
         verdicts = differs(a0, b0), differs(a1, b1)
+        significant = None if None in verdicts else all(verdicts)
+        straight = math.isfinite(axis.of(a1))
         yield Crossover(
             measure=measure,
             overtaker=faster.settings.get(series),
             overtaken=slower.settings.get(series),
             between=(low, high),
-            x=round(low + share * (high - low), 4),
-            ms=round(ms(a0) + share * (ms(a1) - ms(a0)), 4),
-            significant=None if None in verdicts else all(verdicts),
+            x=round(low + share * (high - low), 4) if straight else None,
+            ms=round(ms(a0) + share * (ms(a1) - ms(a0)), 4) if straight else None,
+            significant=significant,
+            evidence=_evidence(significant, measure, [a0, b0, a1, b1]),
             with_failures=any(cell.failed for cell in (a0, b0, a1, b1)),
         )
+
+
+def _evidence(significant: bool | None, measure: Measure, cells: list[CellResult]) -> str:
+    if significant is not None:
+        return "beyond the 95% intervals on both sides" if significant else "within the noise"
+    if any(cell.rounds < 2 for cell in cells):
+        return "unknown: one round gives no interval"
+    needed = {"p95": "20 answers", "p99": "100 answers"}.get(measure, "an answer")
+    return f"unknown: an interval needs {needed} in each of two rounds"

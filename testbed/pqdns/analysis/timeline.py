@@ -1,4 +1,4 @@
-"""How one round went over time: rates, cache hits, TCP, and each node's CPU and memory."""
+"""One round over time: its latency, rates, cache hits, TCP, and each node's CPU and memory."""
 
 import math
 
@@ -6,6 +6,8 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from pqdns.analysis import latency
+from pqdns.analysis.misses import with_misses
 from pqdns.runs.reader import Run
 from pqdns.runs.records import Record, Replay
 from pqdns.scenario.network import role
@@ -31,6 +33,11 @@ class Timeline(Record):
     #: Those of them that got NOERROR or NXDOMAIN. By the time of the answer, a short replay's
     #: would mostly lie past its end.
     answers_per_second: Series
+    #: Of the answered queries that were sent in the interval, and of the cache's misses among them.
+    #: A p95 needs 20. DNS Shotgun keeps no single query, and so has none of these.
+    p50_ms: Series
+    p95_ms: Series
+    miss_p50_ms: Series
     cache_hit_ratio: Series
     validations_per_second: Series
     #: Of the exchanges with the servers that began in the interval.
@@ -66,11 +73,22 @@ def timeline(run: Run, cell: str, number: int) -> Timeline | None:
     if replay.engine == "shotgun":
         sent, answered = (_of_periods(replay, field, edges) for field in ("queries", "answered"))
         ended = edges[-1]
+        intervals = {}
     else:
         starts = seconds(queries["startNs"])
         replies = starts + queries["latencyMs"].to_numpy() / 1000
         sent, answered = counted(starts), counted(starts[queries["answered"].to_numpy()])
         ended = np.nanmax(replies, initial=edges[-1])
+        places = np.minimum(starts // width, len(edges) - 2).astype(int)
+        rows = with_misses(run.of_round(cell, number), cell).with_columns(interval=places)
+        intervals = rows.filter("answered").partition_by("interval", as_dict=True)
+
+    def timed(time: latency.Time) -> Series:
+        found = (intervals.get((n,)) for n in range(len(edges) - 1))
+        return [
+            None if own is None else latency.figure(latency.samples(own, time), time)
+            for own in found
+        ]
 
     def grown(samples: pl.DataFrame, column: str) -> Values:
         # The first and last samples take in idle time, which would dilute the rates beside them.
@@ -90,6 +108,9 @@ def timeline(run: Run, cell: str, number: int) -> Timeline | None:
         seconds=middles.round(4).tolist(),
         queries_per_second=_series(sent / width),
         answers_per_second=_series(answered / width),
+        p50_ms=timed("p50"),
+        p95_ms=timed("p95"),
+        miss_p50_ms=timed("missP50"),
         cache_hit_ratio=_ratio(grown(counters, "cacheHits"), grown(counters, "finished")),
         validations_per_second=_series(grown(counters, "validations") / width),
         tcp_share=_ratio(counted(began[over_tcp]), counted(began)),

@@ -15,7 +15,7 @@ def compare(
     runs: RunsOption = DEFAULT_RUNS,
     as_json: JsonOption = False,
 ) -> None:
-    """Set cells against the same ones in the first run, or one run's against its first cell."""
+    """Set cells against their counterparts in the first run, or one run's against one of them."""
     from pqdns.analysis import comparison
     from pqdns.report import terminal
     from pqdns.report.comparison import table

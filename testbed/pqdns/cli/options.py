@@ -18,7 +18,10 @@ ScenarioArgument = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A YAML file, or a shipped scenario's name.")
 ]
 RunArgument = Annotated[
-    str, typer.Argument(metavar="RUN", help="An id, a folder, an archive, or `latest`.")
+    str,
+    typer.Argument(
+        metavar="RUN", help="An id, a folder, an archive, `latest`, or a shipped builtin:NAME."
+    ),
 ]
 SetOption = Annotated[
     list[str] | None,

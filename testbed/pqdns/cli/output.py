@@ -11,22 +11,32 @@ from pqdns import files
 from pqdns.errors import InputError
 from pqdns.text import printable
 
+#: The format that a file's name asks for.
+SUFFIXES = {f".{form}": form for form in ("json", "csv", "markdown", "latex", "svg", "html")}
+SUFFIXES |= {".pdf": "pdf", ".png": "png", ".md": "markdown", ".tex": "latex", ".htm": "html"}
+
 
 def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2))
 
 
-def deliver(text: str | Iterable[str], output: Path | None) -> None:
-    pieces = [text] if isinstance(text, str) else text
+def deliver(text: str | bytes | Iterable[str], output: Path | None) -> None:
+    if isinstance(text, bytes) and output is None and sys.stdout.isatty():
+        raise InputError("this format is not text: give -o FILE")
+    if output is None and not isinstance(text, bytes):
+        sys.stdout.writelines([text] if isinstance(text, str) else text)
+        return
+    texts = [text] if isinstance(text, str | bytes) else text
+    pieces = (piece if isinstance(piece, bytes) else piece.encode() for piece in texts)
     if output is None:
-        sys.stdout.writelines(pieces)
+        sys.stdout.buffer.writelines(pieces)
         return
     try:
         if output.is_symlink() or (output.exists() and not _is_replaceable(output)):
-            with files.naming(output), output.open("w", encoding="utf-8") as file:
+            with files.naming(output), output.open("wb") as file:
                 file.writelines(pieces)
         else:
-            files.write(output, map(str.encode, pieces))
+            files.write(output, pieces)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from None
 

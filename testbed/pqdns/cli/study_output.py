@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 import typer
 
-from pqdns.cli.output import deliver, tell
+from pqdns.cli.output import SUFFIXES, deliver, tell
 from pqdns.errors import InputError
 from pqdns.text import printable
 
@@ -25,10 +25,9 @@ class Format(StrEnum):
     latex = "latex"
     svg = "svg"
     html = "html"
+    pdf = "pdf"
+    png = "png"
 
-
-_SUFFIXES = {f".{form}": form for form in Format}
-_SUFFIXES |= {".md": Format.markdown, ".tex": Format.latex, ".htm": Format.html}
 
 FormatOption = Annotated[
     Format | None, typer.Option("--format", case_sensitive=False, help="In place of the tables.")
@@ -54,24 +53,29 @@ class Outputs:
             raise InputError(f"--json and --format {form} both want stdout; add -o FILE")
         chosen = {}
         for file in files or ():
-            if not (own := form or _SUFFIXES.get(file.suffix.lower())):
-                raise InputError(f"{file}: give --format, or end it in {', '.join(_SUFFIXES)}")
+            if not (own := form or SUFFIXES.get(file.suffix.lower())):
+                raise InputError(f"{file}: give --format, or end it in {', '.join(SUFFIXES)}")
             if file.is_dir():
                 raise InputError(f"cannot write {file}: it is a folder")
             if not (file.exists() or (file.parent.is_dir() and os.access(file.parent, os.W_OK))):
                 raise InputError(f"cannot write {file}: {file.parent} is not a writable folder")
-            chosen[file] = own
+            chosen[file] = Format(own)
         return cls(Format.json if as_json else None if files else form, chosen)
 
     def emit(self, result: "BaseModel", document: "Document") -> None:
         from pqdns.report import terminal
-        from pqdns.studies.document import export
+        from pqdns.studies.document import export, picture
+
+        def written(form: Format) -> str | bytes:
+            if form is Format.pdf or form is Format.png:
+                return picture(document, form.value)
+            return export(result, document, form.value)
 
         for file, form in self.files.items():
-            deliver(export(result, document, form.value), file)
+            deliver(written(form), file)
             tell(f"Wrote {file}")
         if self.stdout is not None:
-            deliver(export(result, document, self.stdout.value), None)
+            deliver(written(self.stdout), None)
         else:
             for paragraph in document.paragraphs:
                 print(printable(paragraph), end="\n\n")

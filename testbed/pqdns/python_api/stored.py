@@ -1,6 +1,7 @@
 """A stored run, as data frames and figures."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -9,7 +10,8 @@ import polars as pl
 
 from pqdns.analysis.result import result_of
 from pqdns.errors import InputError, unknown
-from pqdns.report import documents, exports, frames, tables
+from pqdns.report import documents, frames, tables
+from pqdns.report.plot_options import Plot, Size, View
 from pqdns.runs import reader, transfer
 from pqdns.runs.records import State
 from pqdns.runs.tables import TABLES
@@ -68,12 +70,25 @@ class Run:
             raise InputError(unknown("table", name, TABLES))
         return frames.of_rows(self._stored, self._result, name)
 
-    def plot(self, kind: exports.Plot = "auto") -> "Figure":
+    def plot(
+        self,
+        kind: Plot = "auto",
+        *,
+        size: Size = "auto",
+        only: Mapping[str, Any] | None = None,
+        colour: str | None = None,
+    ) -> "Figure":
+        """`only` gives an axis's value, or a list of them. `colour` is the axis that lines show."""
         from pqdns.report import plot_style, plots
 
-        if kind not in get_args(exports.Plot):
-            raise InputError(unknown("plot", kind, get_args(exports.Plot)))
-        figure = plots.figure(self._stored, self._result, kind)
+        for what, value, known in ("plot", kind, Plot), ("size", size, Size):
+            if value not in get_args(known):
+                raise InputError(unknown(what, value, get_args(known)))
+        kept = {
+            axis: [*map(tables.label, own if isinstance(own, list | tuple) else [own])]
+            for axis, own in (only or {}).items()
+        }
+        figure = plots.figure(self._stored, self._result, kind, View(size, kept, colour))
         # Jupyter would show it only once pyplot had been used.
         vars(figure)["_repr_svg_"] = partial(plot_style.svg, figure)
         return figure

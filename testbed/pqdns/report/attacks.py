@@ -4,33 +4,38 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pqdns.analysis.result import CellResult
-from pqdns.analysis.sweeps import axes
 from pqdns.errors import InputError
 from pqdns.report import plot_style as style
+from pqdns.report.plot_layout import LETTER, Chart
 from pqdns.report.tables import attack_name, protects
-from pqdns.runs.reader import Run
 
 _REFUSED, _PASSED = "#e4e4e4", "#E69F00"
 
 
-def attacks(run: Run, cells: list[CellResult]) -> Figure:
+def attacks(chart: Chart) -> Figure:
     """A panel for each adversary. Cells without one are left out."""
     panels: dict[str, list[CellResult]] = {}
-    for cell in cells:
-        if (adversary := run.cell(cell.id).resolved["adversary"]) != "none":
+    for cell in chart.cells:
+        if (adversary := chart.run.cell(cell.id).resolved["adversary"]) != "none":
             panels.setdefault(adversary, []).append(cell)
-    if not (columns := list(dict.fromkeys(attack_name(a) for c in cells for a in c.attacks))):
+    columns = list(dict.fromkeys(attack_name(a) for cell in chart.cells for a in cell.attacks))
+    if not columns:
         raise InputError("a plot of attacks needs a sound cell with an adversary")
-    heights = [0.26 * len(own) + 0.7 for own in panels.values()]
-    figure = Figure(figsize=(10, sum(heights) + 0.4))
-    grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
-    names = [name for name in axes(cells) if name != "adversary"]
-    for ax, (adversary, own) in zip(grid, panels.items(), strict=True):
+    names = [name for name in chart.axes if name != "adversary"]
+    labels = {cell.id: style.caption(cell, names) or cell.id for cell in chart.cells}
+    least = LETTER * max(map(len, labels.values())) + 0.6 * len(columns) + 1
+    rows = max(map(len, panels.values()))
+    figure, [block] = chart.blocks(
+        [""], len(panels), (least, least + 2), lambda _: 0.22 * rows + 0.7, columns=1
+    )
+    for ax, (adversary, own) in zip(block.panels, panels.items(), strict=True):
+        tried = [name for name in columns if any(name in map(attack_name, c.attacks) for c in own)]
         for y, cell in enumerate(own):
-            _row(ax, y, cell, columns)
-        ax.set_xticks(range(len(columns) + 1), [*columns, "protects"])
-        ax.set_yticks(range(len(own)), [style.caption(cell, names) or cell.id for cell in own])
-        ax.set(xlim=(-0.5, len(columns) + 0.6), ylim=(len(own) - 0.5, -0.5), frame_on=False)
+            _row(ax, y, cell, tried)
+        headings = [name.replace(" ", "\n") for name in tried]
+        ax.set_xticks([*range(len(tried)), len(tried) + 0.2], [*headings, "protects"])
+        ax.set_yticks(range(len(own)), [labels[cell.id] for cell in own])
+        ax.set(xlim=(-0.5, len(columns) + 0.9), ylim=(rows - 0.5, -0.5), frame_on=False)
         ax.tick_params(length=0, labeltop=True, labelbottom=False)
         ax.set_title(adversary, loc="left", fontweight="bold")
     return figure
@@ -46,6 +51,7 @@ def _row(ax: Axes, y: int, cell: CellResult, columns: list[str]) -> None:
         colour = _REFUSED if not attack.accepted else style.ALARM if forged else _PASSED
         word = "refused" if not attack.accepted else "FORGED" if forged else "accepted"
         ax.barh(y, 0.96, 0.88, left=x - 0.48, color=colour)
-        ax.text(x, y, word, ha="center", va="center", c="white" if word.isupper() else "black")
+        ink = "white" if word.isupper() else "black"
+        ax.text(x, y, word, ha="center", va="center", color=ink, fontsize=8)
     marks = [protects(cell), *["modelled"] * bool(cell.modelled)]
-    ax.text(len(columns), y, ", ".join(marks), ha="center", va="center")
+    ax.text(len(columns) + 0.2, y, ", ".join(marks), ha="center", va="center")

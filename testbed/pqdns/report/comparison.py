@@ -2,7 +2,7 @@
 
 from pqdns.analysis.comparison import Change, Comparison, Difference
 from pqdns.analysis.latency import Time
-from pqdns.analysis.result import CellResult
+from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import axes
 from pqdns.report import tables
 from pqdns.report.tables import Table, label, ms, ms_interval, number
@@ -25,7 +25,14 @@ def table(compared: Comparison) -> Table:
     baselines = {(change.baseline_run, change.baseline_cell) for change in compared.changes}
     entries = [(n, run, cell) for n, run in enumerate(compared.runs) for cell in run.cells]
     order = {c: n for n, c in enumerate(dict.fromkeys(cell.id for cell in cells))}
-    for n, run, cell in sorted(entries, key=lambda entry: order[entry[2].id]):
+
+    def place(entry: tuple[int, Result, CellResult]) -> int:
+        """A cell of a later run follows its counterpart."""
+        n, run, cell = entry
+        change = changes.get((run.id, cell.id))
+        return order[change.baseline_cell if change and n and len(baselines) > 1 else cell.id]
+
+    for n, run, cell in sorted(entries, key=place):
         is_baseline = n == 0 and (run.id, cell.id) in baselines
         change = None if is_baseline else changes.get((run.id, cell.id))
         row = tables.row_names(cell, names) + [str(n + 1)] * several
@@ -34,8 +41,9 @@ def table(compared: Comparison) -> Table:
         shown.add(*row, note, status=cell.status)
     for n, run in enumerate(compared.runs, 1):
         state = "" if run.state == "done" else f" ({run.state})"
-        shown.notes.append(f"Run {n}: {run.id}{state}")
-    for key, values in compared.environment.items():
+        shipped = f", shipped with pqdns: {run.shipped.origin}" if run.shipped else ""
+        shown.notes.append(f"Run {n}: {run.id}{state}{shipped}")
+    for key, values in (compared.setup | compared.environment).items():
         shown.notes.append(f"The runs differ in {key}: {'; '.join(map(label, values))}")
     shown.notes.append(
         "Intervals are 95%, across rounds, for each cell alone. One that spans 0 shows no change."

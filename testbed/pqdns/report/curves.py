@@ -1,38 +1,34 @@
 """Plots with a curve for each cell: its resolution times, its ramp, and its load over time."""
 
 import math
-import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from pqdns.analysis.distribution import distribution
 from pqdns.analysis.result import CellResult
-from pqdns.analysis.sweeps import axes, series_axis
 from pqdns.analysis.timeline import Series, Timeline, timeline
 from pqdns.errors import InputError
 from pqdns.report import plot_style as style
-from pqdns.report.plot_layout import fit_scale, grid_of, log_scale, panels_of
-from pqdns.report.tables import label, ms, percent
-from pqdns.runs.reader import Run
+from pqdns.report.plot_layout import Block, Chart, Legend, fit_scale, from_zero, log_scale, wrapped
+from pqdns.report.tables import ms, percent
 from pqdns.scenario.units import MILLISECOND, parse_duration
 
-#: In letters, to fit below one panel.
-_LEGEND_WIDTH = 55
+#: A time scale goes at most this many times below the median miss. Cache hits can be a thousand
+#: times quicker, and would take most of it.
+_BELOW_MISSES = 8
 
 
 @dataclass(frozen=True)
 class Curve:
     cell: CellResult
     name: str
-    colour: str
-    marker: str
+    look: style.Look
 
 
 def _summary(cell: CellResult) -> str:
@@ -42,72 +38,93 @@ def _summary(cell: CellResult) -> str:
     return ", ".join([hits, *(f"{name} {ms(t)} ms" for name, t in times.items() if t is not None)])
 
 
-def by_panel(cells: list[CellResult], summed: bool = False) -> dict[str, list[Curve]]:
-    names = axes(cells)
-    series = series_axis(names)
-    looks = style.looks([label(cell.settings.get(series or "")) for cell in cells])
-
+def by_panel(chart: Chart, summed: bool = False) -> dict[str, list[Curve]]:
     def curve(cell: CellResult) -> Curve:
-        value, trouble = label(cell.settings.get(series or "")), style.trouble(cell)
-        name = (value if series else cell.id) + (f" ({trouble})" if trouble else "")
-        name = textwrap.fill(name, _LEGEND_WIDTH, subsequent_indent=" ", break_on_hyphens=False)
-        if summed and cell.load:
-            name += f"\n {_summary(cell)}"
-        # Matplotlib leaves a label that starts with an underscore out of the legend.
-        return Curve(cell, " " + name, *looks[value])
+        trouble = style.trouble(cell)
+        name = (chart.name(cell) if chart.series else cell.id) + (trouble and f" ({trouble})")
+        name += f"\n{_summary(cell)}" if summed and cell.load else ""
+        return Curve(cell, name, chart.look(cell))
 
-    panels = panels_of(cells, [name for name in names if name != series])
-    return {title: list(map(curve, own)) for title, own in panels.items()}
+    return {title: list(map(curve, own)) for title, own in chart.panels(chart.others).items()}
 
 
-def _drawn(
-    cells: list[CellResult], draw: Callable[[Axes, list[Curve]], None], summed: bool = True
-) -> Figure:
-    panels = by_panel(cells, summed)
-    # Below the curves, since its lines can be too long to find a free corner.
-    lines = max(sum(curve.name.count("\n") + 1 for curve in own) for own in panels.values())
-    figure, grid = grid_of(len(panels), 4, 3.2 + 0.16 * lines)
-    for ax, (title, curves) in zip(grid, panels.items(), strict=True):
+def legend_height(groups: Iterable[list[Curve]], width: float) -> float:
+    return max(Legend([curve.name for curve in own], width).height for own in groups)
+
+
+def _keys(curves: list[Curve], marked: bool) -> list[Line2D]:
+    return [Line2D([], [], **curve.look.line(marked)) for curve in curves]
+
+
+def legend_below(block: Block, curves: list[Curve], marked: bool = False) -> None:
+    Legend([curve.name for curve in curves], block.width).draw(block.figure, _keys(curves, marked))
+
+
+def _drawn(chart: Chart, draw: Callable[[Axes, list[Curve]], None], marked: bool = False) -> Figure:
+    """Legends stand below the curves, where they cover none. Panels share one if they can."""
+    panels = by_panel(chart, summed=chart.size == "auto" and not marked)
+    every = list({curve.name: curve for own in panels.values() for curve in own}.values())
+    shared = len(panels) == 1 or len(every) == len({curve.look for curve in every})
+
+    def height(width: float) -> float:
+        own = 0 if shared else legend_height(panels.values(), width - 0.6)
+        return min(3.2, max(2.2, 0.7 * width)) + own
+
+    figure, [block] = chart.blocks(
+        [""], len(panels), (2.3, 4.2), height, lambda w: legend_height([every], w) * shared
+    )
+    for ax, (title, curves) in zip(block.panels, panels.items(), strict=True):
         draw(ax, curves)
-        ax.set_title(title, loc="left")
+        ax.set_title(wrapped(title, block.panel_width - 0.7, 0.08), loc="left")
         ax.grid()
-        if curves:
-            below = ax.transAxes + ScaledTranslation(0, -0.45, figure.dpi_scale_trans)
-            ax.legend(fontsize=8, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below)
+        if not shared:
+            below = ax.transAxes + ScaledTranslation(0, -0.42, figure.dpi_scale_trans)
+            place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": below}
+            legend = Legend([curve.name for curve in curves], block.panel_width - 0.6)
+            legend.draw(ax, _keys(curves, marked), borderaxespad=0, **place)
+    if shared:
+        legend_below(block, every, marked)
     return figure
 
 
-def cdf(run: Run, cells: list[CellResult]) -> Figure:
+def cdf(chart: Chart) -> Figure:
     """Out of all queries, so a curve with failures stops short of 100%."""
 
     def draw(ax: Axes, curves: list[Curve]) -> None:
         for curve in curves:
-            found = distribution(run, curve.cell.id)
+            found = distribution(chart.run, curve.cell.id)
             xs = [*found.latency_ms[:1], *found.latency_ms]
             ys = [0.0] * bool(xs) + [100 * share for share in found.shares]
-            ax.step(xs, ys, where="post", color=curve.colour, label=curve.name)
+            ax.step(xs, ys, where="post", **curve.look.line())
         ax.set(ylim=(0, 102), xlabel="resolution time, ms", ylabel="% of all queries")
+
+    figure = _drawn(chart, draw)
+    # One scale for all the panels, or a slower cell could look the same as a quicker one.
+    ends = [ax.dataLim.get_points() for ax in figure.axes]
+    for ax in figure.axes:
+        ax.update_datalim(np.concatenate(ends))
         fit_scale(ax, "x")
+    return figure
 
-    return _drawn(cells, draw)
 
-
-def percentiles(run: Run, cells: list[CellResult]) -> Figure:
+def percentiles(chart: Chart) -> Figure:
     """The slowest x% took y ms or more. Failures are drawn at the client's timeout."""
-    workloads = {cell.id: cell.resolved["workload"] for cell in run.manifest.cells}
-    least = min([100 / cell.queries for cell in cells if cell.queries] + [1.0])
+    least = min([100 / cell.queries for cell in chart.cells if cell.queries] + [1.0])
+    times: list[float] = []
 
     def draw(ax: Axes, curves: list[Curve]) -> None:
         limits = set()
         for curve in curves:
-            found, workload = distribution(run, curve.cell.id), workloads[curve.cell.id]
-            limit = parse_duration(workload["timeout"]) * (workload["retries"] + 1) / MILLISECOND
-            limits.add(limit)
+            found = distribution(chart.run, curve.cell.id)
             xs = [100 * (1 - share + 1 / found.queries) for share in found.shares]
             ys = list(found.latency_ms)
             if found.failed:
+                workload = chart.run.cell(curve.cell.id).resolved["workload"]
+                limit = parse_duration(workload["timeout"]) * (workload["retries"] + 1)
+                limits.add(limit := limit / MILLISECOND)
                 xs, ys = [*xs, 100 * found.failed / found.queries, least], [*ys, limit, limit]
-            ax.plot(xs, ys, color=curve.colour, label=curve.name)
+            ax.plot(xs, ys, **curve.look.line())
+            times.extend(ms for ms in ys if ms > 0)
         for limit in limits:
             ax.axhline(limit, color=style.ALARM, linewidth=0.7, linestyle=":", zorder=1)
             ax.annotate(
@@ -117,41 +134,43 @@ def percentiles(run: Run, cells: list[CellResult]) -> Figure:
                 textcoords="offset points",
                 ha="right",
                 color=style.ALARM,
-                fontsize=7,
+                fontsize=8,
             )
-        for which in "xy":
-            log_scale(ax, which)
-        ax.set(xlim=(least, 100), xlabel="slowest % of all queries", ylabel="resolution time, ms")
+        log_scale(ax, "x", least, 100)
+        ax.set(xlabel="slowest % of all queries", ylabel="resolution time, ms")
 
-    figure = _drawn(cells, draw)
-    low = min(ax.get_ylim()[0] for ax in figure.axes)
-    high = max(ax.get_ylim()[1] for ax in figure.axes)
+    figure = _drawn(chart, draw)
+    medians = [ms for cell in chart.cells if (ms := cell.ms("missP50"))]
+    low = max(min(times, default=1) / 1.2, min(medians, default=0) / _BELOW_MISSES)
+    high = max(times, default=10) * (2.2 if any(cell.failed for cell in chart.cells) else 1.2)
     for ax in figure.axes:
-        ax.set_ylim(low, 1.5 * high)
+        log_scale(ax, "y", low, high)
     return figure
 
 
-def ramp(_run: Run, cells: list[CellResult]) -> Figure:
-    if not any(cell.load and cell.load.ramp for cell in cells):
+def ramp(chart: Chart) -> Figure:
+    if not any(cell.load and cell.load.ramp for cell in chart.cells):
         raise InputError("a ramp plot needs a sound cell with workload.ramp")
 
     def draw(ax: Axes, curves: list[Curve]) -> None:
+        rates = []
         for curve in curves:
             found = curve.cell.load and curve.cell.load.ramp
             steps = sorted(found.steps if found else [], key=lambda step: step.rate)
             points = np.array([(s.rate, 100 * s.answered / s.queries) for s in steps]).reshape(
                 -1, 2
             )
-            sound = np.array([not step.spoilt for step in steps], dtype=bool)
-            looks: dict[str, Any] = {"color": curve.colour, "marker": curve.marker}
-            ax.plot(*points[sound].T, label=curve.name, markersize=4, **looks)
-            ax.plot(*points[~sound].T, linestyle="", fillstyle="none", markersize=6, **looks)
+            sound, look = np.array([not s.spoilt for s in steps], bool), curve.look.line(True)
+            ax.plot(*points[sound].T, **look)
+            ax.plot(
+                *points[~sound].T, **look | {"linestyle": "", "markersize": 6}, fillstyle="none"
+            )
+            rates += [step.rate for step in steps]
         ax.axhline(99, color=style.ALARM, linewidth=0.7, linestyle=":")
-        log_scale(ax, "x")
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ax.set(xlabel="queries a second (hollow: the testbed fell behind)", ylabel="% answered")
+        log_scale(ax, "x", min(rates, default=1) / 1.2, max(rates, default=1) * 1.2)
+        ax.set(xlabel="queries a second\n(hollow: the testbed fell behind)", ylabel="% answered")
 
-    return _drawn(cells, draw, summed=False)
+    return _drawn(chart, draw, marked=True)
 
 
 def _scaled(series: Series, factor: float = 1.0) -> list[float]:
@@ -159,11 +178,15 @@ def _scaled(series: Series, factor: float = 1.0) -> list[float]:
 
 
 def _measures(found: Timeline) -> Iterator[tuple[str, list[float]]]:
-    yield "answered queries\na second", _scaled(found.answers_per_second)
+    """A slide or a paper gets the first six."""
+    yield "median of cache misses, ms", _scaled(found.miss_p50_ms)
+    yield "median of all, ms", _scaled(found.p50_ms)
+    yield "p95 of all, ms", _scaled(found.p95_ms)
+    yield "answered queries a second", _scaled(found.answers_per_second)
     yield "cache hits, %", _scaled(found.cache_hit_ratio, 100)
-    yield "upstream exchanges\nover TCP, %", _scaled(found.tcp_share, 100)
-    yield "new upstream TCP\nconnections a second", _scaled(found.tcp_connections_per_second)
-    yield "open TCP connections\nupstream", _scaled(found.tcp_connections_open)
+    yield "upstream exchanges over TCP, %", _scaled(found.tcp_share, 100)
+    yield "new upstream TCP connections a second", _scaled(found.tcp_connections_per_second)
+    yield "open TCP connections upstream", _scaled(found.tcp_connections_open)
     yield "validations a second", _scaled(found.validations_per_second)
     nodes = {"resolver": "resolver", "tld": "TLD servers", "sld": "SLD servers"}
     for node, name in nodes.items():
@@ -172,26 +195,32 @@ def _measures(found: Timeline) -> Iterator[tuple[str, list[float]]]:
         yield f"{name}, MB", _scaled(found.resident_bytes[node], 1e-6)
 
 
-def over_time(run: Run, cells: list[CellResult]) -> Figure:
+def over_time(chart: Chart) -> Figure:
     """The first round of each cell."""
-    if not any(cell.load for cell in cells):
+    found = {c.id: own for c in chart.cells if c.load and (own := timeline(chart.run, c.id, 1))}
+    if not found:
         raise InputError("a timeline needs a sound cell that replayed traffic")
-    panels = by_panel(cells)
-    figure = Figure(figsize=(12, 4.9 * len(panels) + 0.4))
-    parts = figure.subfigures(len(panels), squeeze=False)[:, 0]
-    for part, (title, curves) in zip(parts, panels.items(), strict=True):
-        grid = part.subplots(2, 6, sharex=True).flatten()
-        for curve in curves:
-            found = timeline(run, curve.cell.id, 1) if curve.cell.load else None
-            grid[0].plot([], [], color=curve.colour, label=curve.name)
-            for ax, (name, values) in zip(grid, _measures(found) if found else (), strict=False):
-                ax.plot(found.seconds if found else [], values, color=curve.colour)
-                ax.set_title(name, loc="left", fontsize=8)
-        for ax in grid:
-            ax.set_ylim(0, 1.1 * ax.dataLim.y1 if ax.dataLim.y1 > 0 else 1)
-            ax.grid()
-        for ax in grid[6:]:
+    titles = [title for title, _ in _measures(next(iter(found.values())))]
+    titles = titles if chart.size == "auto" else titles[:6]
+    groups = by_panel(chart)
+    figure, blocks = chart.blocks(
+        list(groups),
+        len(titles),
+        (2, 2.4),
+        lambda _: 1.9,
+        lambda width: legend_height(groups.values(), width),
+        columns=5,
+    )
+    for block, curves in zip(blocks, groups.values(), strict=True):
+        for curve in (curve for curve in curves if curve.cell.id in found):
+            own = found[curve.cell.id]
+            for ax, (_, values) in zip(block.panels, _measures(own), strict=False):
+                ax.plot(own.seconds, values, **curve.look.line())
+        for ax, title in zip(block.panels, titles, strict=True):
+            ax.set_title(wrapped(title, block.panel_width - 0.3, 0.064), loc="left", fontsize=8)
             ax.set_xlabel("seconds")
-        part.suptitle(title, x=0.01, ha="left", fontsize=10)
-        part.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+            from_zero(ax)
+            ax.sharex(block.panels[0])
+            ax.grid()
+        legend_below(block, curves)
     return figure

@@ -8,6 +8,7 @@ from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import axes
 from pqdns.report.spreadsheet import FIGURES, models
 from pqdns.report.tables import label
+from pqdns.runs import shipped
 from pqdns.runs.reader import Run
 from pqdns.runs.tables import TABLES
 
@@ -24,6 +25,7 @@ def of_cells(result: Result) -> pl.DataFrame:
 
 def of_rows(run: Run, result: Result, table: str) -> pl.DataFrame:
     """Each row has its cell's marks: an invalid or modelled cell's look like any other's."""
+    shipped.require_whole(run.manifest, table)
     schema = pl.Schema({"round": pl.Int32} | TABLES[table] | {"cell": pl.String})
     parts = [run.table(table, cell.id).with_columns(cell=pl.lit(cell.id)) for cell in result.cells]
     shares = _column("fallbackShare", [cell.upstream.fallback_share for cell in result.cells])

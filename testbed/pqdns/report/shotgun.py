@@ -9,7 +9,7 @@ import polars as pl
 
 from pqdns.analysis.packets import OUTBOUND, PEER_PORT, SYN, UPSTREAM
 from pqdns.errors import Failure, InputError
-from pqdns.runs import layout, shotgun
+from pqdns.runs import layout, shipped, shotgun
 from pqdns.runs.reader import Damaged, Run
 from pqdns.runs.records import Replay, Trial
 from pqdns.runs.shotgun import Results, Stats
@@ -25,6 +25,7 @@ Times = npt.NDArray[np.int64]
 
 def files(run: Run) -> dict[str, str]:
     """By name, a file for each round of each sound cell. The tools label a line with that name."""
+    shipped.require_whole(run.manifest, "packets")
     found = {}
     for cell, trials in run.trials.items():
         for trial in trials if all(trial.status == "ok" for trial in trials) else ():

@@ -10,6 +10,7 @@ from pqdns.analysis.latency import Time
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import axes
 from pqdns.report.tables import label
+from pqdns.runs import shipped
 from pqdns.runs.reader import Run
 from pqdns.runs.records import FailedBy
 from pqdns.runs.tables import TABLES
@@ -165,6 +166,7 @@ def of_comparison(compared: Comparison) -> str:
 def of_rows(run: Run, result: Result, table: str) -> Iterator[str]:
     """In pieces. Each row has its cell's marks: an invalid or modelled cell's look like others."""
     names = axes(result.cells)
+    shipped.require_whole(run.manifest, table)
     # Damage must show before the first piece, or it would leave half an export.
     for cell in result.cells:
         run.require_readable(table, cell.id)

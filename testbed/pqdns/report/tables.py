@@ -9,7 +9,7 @@ from typing import Any
 from pqdns.analysis.load import Load
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.statistics import Interval
-from pqdns.analysis.sweeps import axes
+from pqdns.analysis.sweeps import UNLIMITED, axes, sweeps
 from pqdns.plan.trust import Protection
 from pqdns.report import digits
 from pqdns.runs.records import Figures, Status, TriedAttack
@@ -270,6 +270,8 @@ def results(result: Result) -> Table:
     table.notes.append(PROTECTS_NOTE)
     if result.rounds == 1:
         table.notes.append("One round gives no interval; set `rounds` to 3 or more.")
+    if result.shipped:
+        table.notes.append(f"This result is shipped with pqdns: {result.shipped.origin}.")
     if result.state != "done":
         because = f": {result.reason}" if result.reason else ""
         missing = f" {len(result.unfinished)} cells have no result." if result.unfinished else ""
@@ -428,9 +430,45 @@ def attacks(result: Result) -> Table | None:
     return drop_empty_columns(table, table.text_columns)
 
 
+def crossovers(result: Result) -> Table | None:
+    """Only those beyond the noise: lines that lie together cross at random."""
+    headers = ["with", "as this rises", "by", "becomes faster", "than", "between", "at about"]
+    table = Table("Crossovers", [*headers, "note"], 5)
+    names = {"p50": "median", "missP50": "median miss"}
+    for sweep in sweeps(result):
+        for panel in sweep.panels:
+            for found in (found for found in panel.crossovers if found.significant):
+                ends = (UNLIMITED if x == sweep.unlimited_at else f"{x:g}" for x in found.between)
+                table.add(
+                    ", ".join(f"{axis} {label(value)}" for axis, value in panel.settings.items()),
+                    sweep.axis + (sweep.unit and f", {sweep.unit}"),
+                    names.get(found.measure, found.measure),
+                    label(found.overtaker),
+                    label(found.overtaken),
+                    " and ".join(ends),
+                    MISSING if found.x is None else digits.two_digits(found.x),
+                    "some queries failed" * found.with_failures,
+                )
+    table.notes.append(
+        "Nothing was measured between the two values, so the crossing is interpolated. "
+        "The lines differ on both sides by 95% intervals across rounds."
+    )
+    table.text_columns -= not any(row[0] for row in table.rows)
+    return drop_empty_columns(table, 0) if table.rows else None
+
+
 def of_run(result: Result) -> list[Table]:
     return [
         table
-        for make in (results, attacks, load, bottleneck, zone_changes, failure_reasons, published)
+        for make in (
+            results,
+            crossovers,
+            attacks,
+            load,
+            bottleneck,
+            zone_changes,
+            failure_reasons,
+            published,
+        )
         if (table := make(result))
     ]

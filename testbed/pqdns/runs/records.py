@@ -358,6 +358,14 @@ class Environment(Record):
     cores: int
 
 
+class Shipped(Record):
+    """Marks a run that comes with pqdns. Of its packets, only a few queries' are kept."""
+
+    commit: str
+    #: Its day, machine and commit, in words.
+    origin: str
+
+
 class Manifest(Record):
     format_version: int = FORMAT_VERSION
     id: str
@@ -372,4 +380,5 @@ class Manifest(Record):
     #: As it was given, after `--set`.
     scenario: dict[str, Any]
     environment: Environment
+    shipped: Shipped | None = None
     cells: list[CellEntry]

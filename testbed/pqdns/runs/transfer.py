@@ -11,7 +11,7 @@ from typing import IO
 
 from pqdns import archive, files
 from pqdns.errors import InputError, describe
-from pqdns.runs import layout, reader, writer
+from pqdns.runs import layout, reader, shipped, writer
 from pqdns.runs.reader import Run, open_run, read_record
 from pqdns.runs.records import Manifest
 
@@ -58,17 +58,27 @@ def adopt(
 
 
 def find(reference: str, runs: Path) -> Path:
-    """`reader.find`, for a user's own argument: an archive is unpacked until this process ends."""
+    """`reader.find`, or an archive or a shipped result, unpacked until this process ends."""
+    if shipped.is_named(reference):
+        reference = str(shipped.archive(reference))
     if not os.path.isfile(reference):  # noqa: PTH113 (never raises)
+        if reference == reader.LATEST and not reader.stored_ids(runs) and shipped.archives():
+            given = ", ".join(shipped.archives())
+            raise InputError(f"{runs} has none yet. These results come with pqdns: {given}")
         return reader.find(reference, runs)
     stack = ExitStack()
     atexit.register(stack.close)
     try:
-        with Path(reference).open("rb") as packed:
-            return _unpacked(packed, stack.enter_context(files.drafts()), RUN)
+        return unpacked(Path(reference), stack.enter_context(files.drafts()))
     except (InputError, PermissionError) as error:
         stack.close()
         raise InputError(f"{reference}: {describe(error).removeprefix(f'{reference}: ')}") from None
+
+
+def unpacked(file: Path, within: Path) -> Path:
+    """The run's folder, below an empty one."""
+    with file.open("rb") as packed:
+        return _unpacked(packed, within, RUN)
 
 
 def _unpacked(packed: IO[bytes], drafts: Path, limits: archive.Limits) -> Path:

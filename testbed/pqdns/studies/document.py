@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from pqdns.errors import InputError
 from pqdns.report import documents, latex, spreadsheet
+from pqdns.report.plot_options import Picture
 from pqdns.report.tables import Table
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Document:
     parts: list[Table | Plot]
     #: The CSV export: flat, unrounded rows.
     rows: list[dict[str, Any]] = field(default_factory=list)
+    #: Its own HTML, in place of the usual page.
+    page: Callable[[], str] | None = None
 
     @property
     def tables(self) -> list[Table]:
@@ -46,6 +49,19 @@ class Document:
     @property
     def plots(self) -> list[Plot]:
         return [part for part in self.parts if isinstance(part, Plot)]
+
+
+def _first_plot(document: Document) -> Plot:
+    if not document.plots:
+        raise InputError("this study has no plot; choose another format")
+    return document.plots[0]
+
+
+def picture(document: Document, form: Picture) -> bytes:
+    from pqdns.report import plot_style
+
+    with plot_style.styled():
+        return plot_style.picture(_first_plot(document).draw(), form)
 
 
 def export(result: BaseModel, document: Document, form: Format) -> str:
@@ -65,9 +81,9 @@ def export(result: BaseModel, document: Document, form: Format) -> str:
         case "latex":
             return "\n".join(map(latex.of_table, document.tables))
         case "svg":
-            if not document.plots:
-                raise InputError("this study has no plot; choose another format")
-            return document.plots[0].image().svg
+            return _first_plot(document).image().svg
         case "html":
+            if document.page:
+                return document.page()
             parts = [part.image() if isinstance(part, Plot) else part for part in document.parts]
             return documents.page(document.title, document.paragraphs, parts)

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from made_up_runs import REPLAY_RATE, Figures, made_up
+from made_up_runs import HIT_MS, REPLAY_RATE, Figures, made_up
 from pqdns.analysis.timeline import timeline
 from pqdns.runs.tables import RESOURCES, TIMELINE
 from pqdns.runs.writer import RunWriter
@@ -43,3 +43,17 @@ def test_answers_that_come_after_a_short_replay_count(tmp_path):
     counters = pl.DataFrame([{"timeNs": 0}], TIMELINE).fill_null(0)
     RunWriter(run.folder, run.manifest).save_trial(run.trials["a"][0], {"timeline": counters})
     assert timeline(run, "a", 1).answers_per_second == pytest.approx([160, 200, 200, 200], abs=8)
+
+
+def test_each_interval_has_the_times_of_the_queries_sent_in_it(tmp_path):
+    # Misses slow down by 100 ms each second, and the first second's queries all fail.
+    def slower(n, _):
+        return 100 * (n // REPLAY_RATE)
+
+    figures = Figures(queries=800, hits_in_ten=6, ms=50, noise=0, extra_ms=slower, failed=200)
+    run = made_up(tmp_path, {"a": figures}, rounds=1)
+    counters = pl.DataFrame([{"timeNs": 0}], TIMELINE).fill_null(0)
+    RunWriter(run.folder, run.manifest).save_trial(run.trials["a"][0], {"timeline": counters})
+    found = timeline(run, "a", 1)
+    assert found.p50_ms == [None, HIT_MS, HIT_MS, HIT_MS]
+    assert found.p95_ms == found.miss_p50_ms == [None, 150, 250, 350]
