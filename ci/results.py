@@ -7,7 +7,6 @@ import os
 import socket
 import subprocess
 import tarfile
-import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -109,9 +108,8 @@ def main() -> None:
         raise SystemExit("A result names its commit: commit your changes, and unset PQDNS_NATIVE.")
     commit = git("rev-parse", "HEAD")
     for name in names:
-        with tempfile.TemporaryDirectory() as runs:
-            run = open_run(pqdns.run(BUILTIN + name.removeprefix(BUILTIN), runs=runs).path)
-            file = pack(run, commit, CHECKOUT / RESULTS)
+        run = open_run(pqdns.run(BUILTIN + name.removeprefix(BUILTIN)).path)
+        file = pack(run, commit, CHECKOUT / RESULTS)
         print(f"{file.relative_to(CHECKOUT)}: {file.stat().st_size / 1000:,.0f} kB")
 
 

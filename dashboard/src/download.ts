@@ -2,7 +2,8 @@ const MAX_NAME = 110;
 
 /** The address says which run and which view this is, so no two views' files share a name. */
 export function fileName(title: string): string {
-  const [, , run = ""] = /^\/(runs|studies)\/([^/]+(\/cells\/[^/]+)?)/.exec(location.pathname) ?? [];
+  const [, , run = ""] =
+    /^\/(runs|studies)\/([^/]+(\/cells\/[^/]+)?)/.exec(location.pathname) ?? [];
   const choices = [...new URLSearchParams(location.search).values()];
   const words = [decodeURIComponent(run).replace("/cells/", " "), title, ...choices].join(" ");
   const name = (words.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? ["pqdns"]).join("-");

@@ -72,7 +72,11 @@ export function Packets({ cell, cells }: { cell: Cell; cells: Cell[] }) {
   const picked = usePicked(exact ? undefined : cell, pick);
   const ours = exact ? chosen : picked;
   // A cell that works has no failed query to show, and one that does not has no other kind.
-  const theirPick = !other?.answered ? "failed" : pick === "failed" && !other.failed ? offered(other)[0] : pick;
+  const theirPick = !other?.answered
+    ? "failed"
+    : pick === "failed" && !other.failed
+      ? offered(other)[0]
+      : pick;
   const theirs = usePicked(other, theirPick);
   const which = exact ? `query ${path.query} of round ${path.round}` : `the ${PICKS[pick]}`;
   const picks = offered(cell).map((each) => [each, PICKS[each].replace(/ query$/, "")] as const);
@@ -110,7 +114,9 @@ export function Packets({ cell, cells }: { cell: Cell; cells: Cell[] }) {
                   draw={drawSequences(sequences)}
                   notes={[
                     "Time runs down from the client's query. Sizes include IP headers, and packets that leave together share a label.",
-                    ...(beside.length && (exact || theirPick !== pick) ? [`The second is its cell's ${PICKS[theirPick]}.`] : []),
+                    ...(beside.length && (exact || theirPick !== pick)
+                      ? [`The second is its cell's ${PICKS[theirPick]}.`]
+                      : []),
                     ...omitted.map(
                       ({ title, sequence }) =>
                         `${title}: ${count(sequence.omitted, "later packet")} not shown.`,

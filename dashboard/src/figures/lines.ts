@@ -77,7 +77,9 @@ export function lines(series: Series[], palette: Palette, options: Options): Pan
       Plot.line(points, { x: "x", y: "y", ...stroked(look) }),
       // Where there are many, only those that no line reaches.
       Plot.dot(
-        points.filter((_, n) => points.length <= 40 || (points[n - 1]?.y ?? points[n + 1]?.y) == null),
+        points.filter(
+          (_, n) => points.length <= 40 || (points[n - 1]?.y ?? points[n + 1]?.y) == null,
+        ),
         { x: "x", y: "y", fill: look.colour, r: 4, symbol: look.symbol },
       ),
     ]);

@@ -35,7 +35,9 @@ function useRuns(chosen: string[]) {
     .join();
   useEffect(() => {
     if (!reached) return;
-    void queryClient.invalidateQueries({ predicate: ({ queryKey }) => queryKey[1] !== "/api/runs" });
+    void queryClient.invalidateQueries({
+      predicate: ({ queryKey }) => queryKey[1] !== "/api/runs",
+    });
   }, [reached]);
   return runs;
 }
@@ -105,8 +107,11 @@ function Chooser({ all, shipped, chosen }: ChooserProps) {
             return (
               <li key={id}>
                 <div>
-                  <strong>Run {n + 1}</strong> <Link to={runPage(id)}>{(run ?? given)?.name ?? id}</Link>{" "}
-                  <span className="muted">{run ? when(run.created) : given && `shipped, ${given.shipped.origin}`}</span>{" "}
+                  <strong>Run {n + 1}</strong>{" "}
+                  <Link to={runPage(id)}>{(run ?? given)?.name ?? id}</Link>{" "}
+                  <span className="muted">
+                    {run ? when(run.created) : given && `shipped, ${given.shipped.origin}`}
+                  </span>{" "}
                   {!given && run?.state !== "done" && <Badge kind={run?.state ?? "missing"} />}
                 </div>
                 <div>
@@ -131,7 +136,9 @@ function Chooser({ all, shipped, chosen }: ChooserProps) {
           options={[
             ["", others.length ? "Choose…" : "No other run has results"],
             ...others.map((run) => [run.id, `${run.name}, ${when(run.created)}`] as const),
-            ...shipped.filter(({ id }) => !chosen.includes(id)).map(({ id, name }) => [id, `${name}, shipped with pqdns`] as const),
+            ...shipped
+              .filter(({ id }) => !chosen.includes(id))
+              .map(({ id, name }) => [id, `${name}, shipped with pqdns`] as const),
           ]}
           onChange={(id) => choose([...chosen, id])}
         />

@@ -82,10 +82,7 @@ export function Changes({ comparison, all, cells }: Props) {
           <Select
             name="Baseline"
             value={params.get("baseline") ?? ""}
-            options={[
-              ["", COUNTERPART],
-              ...first.map((cell) => [cell.id, nameOf(cell)] as const),
-            ]}
+            options={[["", COUNTERPART], ...first.map((cell) => [cell.id, nameOf(cell)] as const)]}
             onChange={(id) => change({ baseline: id || null })}
           />
         }

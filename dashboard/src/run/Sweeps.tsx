@@ -142,7 +142,8 @@ function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: b
       ),
     };
   };
-  const range = ({ between }: Crossover) => between.map((x) => (x === sweep.unlimitedAt ? "unlimited" : brief(x))).join(" and ");
+  const range = ({ between }: Crossover) =>
+    between.map((x) => (x === sweep.unlimitedAt ? "unlimited" : brief(x))).join(" and ");
   const rough = (value: Maybe) => brief(value && Number(value.toPrecision(2)));
   return (
     <>
@@ -167,7 +168,9 @@ function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: b
             figures("Both take about, ms", (row) => row.ms, rough),
             { header: "Evidence", text: evidence, prose: true },
           ]}
-          notes={[`By ${measure.name.toLowerCase()}. Nothing was measured between the two values, so the crossing is interpolated along straight lines.`]}
+          notes={[
+            `By ${measure.name.toLowerCase()}. Nothing was measured between the two values, so the crossing is interpolated along straight lines.`,
+          ]}
         />
       )}
     </>

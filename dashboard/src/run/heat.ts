@@ -94,7 +94,9 @@ export function heatColour(palette: Palette): (heat: number) => string {
 /** The colour scale, from the best to the worst. */
 export function steps(measure: Measure): [heat: number, name: string][] {
   const by = (heat: number) =>
-    measure.format === percent ? `${100 * heat} points` : `${brief(Number((FULL_RATIO ** heat).toFixed(1)))}×`;
+    measure.format === percent
+      ? `${100 * heat} points`
+      : `${brief(Number((FULL_RATIO ** heat).toFixed(1)))}×`;
   return [-1, -0.5, 0, 0.5, 1].map((heat) => [
     heat,
     heat ? `${by(Math.abs(heat))} ${heat < 0 ? "better" : "worse"}` : "as the baseline",
