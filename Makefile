@@ -6,7 +6,7 @@ RUST := Cargo.toml Cargo.lock $(shell find crates -type f)
 SCRIPTS := .ci/run ci/fuzz ci/install-packages ci/nightly crates/fuzz/instrument
 
 .PHONY: setup packages demo test lint test-rust test-python test-install test-faults fuzz soak
-.PHONY: test-manual test-products bench bench-gate reference clean
+.PHONY: test-manual test-products bench bench-gate results reference clean
 .NOTPARALLEL:
 
 setup: packages .venv/pqdns.stamp
@@ -88,6 +88,10 @@ bench: setup
 # Tries the regression gate on real faults, and on none. It measures for over half an hour.
 bench-gate: setup
 	$(BIN)/python ci/bench/gate.py
+
+# Measures the results in scenarios/results again, on an idle machine and from a clean checkout.
+results: setup
+	$(BIN)/python ci/results.py
 
 # Rewrites what is generated from the scenario model and the routes.
 reference: setup

@@ -48,5 +48,7 @@ def headers(name: str) -> dict[str, str]:
 
 def exported(text: str | bytes | Iterable[str], stem: str, form: str) -> Response:
     suffix, media = TYPES[form]
-    kind = Response if isinstance(text, str | bytes) else StreamingResponse
-    return kind(text, media_type=media, headers=headers(f"{stem}.{suffix}"))
+    named = headers(f"{stem}.{suffix}")
+    if isinstance(text, str | bytes):
+        return Response(text, media_type=media, headers=named)
+    return StreamingResponse(text, media_type=media, headers=named)

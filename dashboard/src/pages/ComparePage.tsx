@@ -6,19 +6,19 @@ import { api, isActive, link, queryClient } from "../api/client";
 import type { Comparison, RunSummary, ShippedRun } from "../api/schema";
 import { Badge } from "../components/Badge";
 import { Card } from "../components/Card";
-import { Downloads, Select } from "../components/controls";
+import { Adder, Downloads } from "../components/controls";
 import { Grafana } from "../components/Grafana";
 import { Page, Tabs } from "../components/Page";
 import { Empty, Loaded } from "../components/States";
 import { FORMATS } from "../download";
 import { Source } from "../figures/Figure";
-import { when } from "../format";
 import { distinct, toggled } from "../lists";
 import { numbered, provenance } from "../run/cells";
 import { Changes } from "../run/Changes";
 import { Costs } from "../run/Costs";
 import { Distributions } from "../run/Distributions";
 import { useFilters } from "../run/Filters";
+import { began, runName } from "../run/names";
 import { OverTime } from "../run/OverTime";
 import { hasPayers, WhoPays } from "../run/WhoPays";
 
@@ -110,7 +110,7 @@ function Chooser({ all, shipped, chosen }: ChooserProps) {
                   <strong>Run {n + 1}</strong>{" "}
                   <Link to={runPage(id)}>{(run ?? given)?.name ?? id}</Link>{" "}
                   <span className="muted">
-                    {run ? when(run.created) : given && `shipped, ${given.shipped.origin}`}
+                    {run ? began(run, all) : given && `shipped, ${given.shipped.origin}`}
                   </span>{" "}
                   {!given && run?.state !== "done" && <Badge kind={run?.state ?? "missing"} />}
                 </div>
@@ -130,17 +130,17 @@ function Chooser({ all, shipped, chosen }: ChooserProps) {
         </ol>
       )}
       <div className="controls">
-        <Select
+        <Adder
           name="Add a run"
-          value=""
-          options={[
-            ["", others.length ? "Choose…" : "No other run has results"],
-            ...others.map((run) => [run.id, `${run.name}, ${when(run.created)}`] as const),
-            ...shipped
-              .filter(({ id }) => !chosen.includes(id))
-              .map(({ id, name }) => [id, `${name}, shipped with pqdns`] as const),
+          prompt="Choose…"
+          options={others.map((run) => [run.id, runName(run, all)])}
+          groups={[
+            [
+              "Shipped with pqdns",
+              shipped.filter(({ id }) => !chosen.includes(id)).map(({ id, name }) => [id, name]),
+            ],
           ]}
-          onChange={(id) => choose([...chosen, id])}
+          onAdd={(id) => choose([...chosen, id])}
         />
       </div>
     </Card>

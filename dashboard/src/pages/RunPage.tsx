@@ -18,8 +18,10 @@ import { Files } from "../run/Files";
 import { useFilters } from "../run/Filters";
 import { Overview } from "../run/Overview";
 import { OverTime } from "../run/OverTime";
+import { Plots } from "../run/Plots";
 import { RunProgress } from "../run/RunProgress";
 import { Setup } from "../run/Setup";
+import { ShippedNotice } from "../run/Shipped";
 import { Sweeps } from "../run/Sweeps";
 import { hasPayers, WhoPays } from "../run/WhoPays";
 import { NotFound } from "./Shell";
@@ -58,6 +60,7 @@ export function RunPage() {
         {(result) => (
           <Source value={[provenance(result)]}>
             {progress && isActive(progress.state) && <RunProgress progress={progress} />}
+            <ShippedNotice run={result} />
             <Views result={result} />
           </Source>
         )}
@@ -72,13 +75,20 @@ function Views({ result }: { result: Result }) {
   const all = cellsOf(result);
   const [cells, filters] = useFilters(all);
   const sweeps = api.useQuery("get", "/api/runs/{id}/sweeps", byId(result.id));
+  const swept = !!sweeps.data?.length;
   const views: [string, string, boolean, (cells: Cell[]) => ReactNode][] = [
     ["", "Overview", true, (own) => <Overview all={all} cells={own} rounds={result.rounds} />],
     ["distributions", "Distributions", true, (own) => <Distributions cells={own} />],
-    ["sweeps", "Sweeps", !!sweeps.data?.length, (own) => <Sweeps query={sweeps} cells={own} />],
+    ["sweeps", "Sweeps", swept, (own) => <Sweeps query={sweeps} cells={own} />],
     ["time", "Over time", all.some((cell) => cell.load), (own) => <OverTime cells={own} />],
     ["who-pays", "Who pays", hasPayers(all), (own) => <WhoPays cells={own} />],
     ["costs", "Costs", true, (own) => <Costs cells={own} />],
+    [
+      "figures",
+      "Figures",
+      true,
+      (own) => <Plots id={result.id} all={all} cells={own} swept={swept} />,
+    ],
   ];
   const view = views.find(([path]) => path === tab)?.[3];
   if (!view && tab !== "setup") return <NotFound />;

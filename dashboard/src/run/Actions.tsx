@@ -13,6 +13,7 @@ export function RunActions({ run: { id, state, cells } }: { run: Result }) {
   const exported = (format: string, rows = "cells") =>
     link("/api/runs/{id}/export", { id }, { format, rows });
   if (isActive(state)) return <Grafana view="live" runs={[id]} />;
+  const own = !id.startsWith("builtin:");
   return (
     <>
       {cells.length > 0 && (
@@ -21,6 +22,8 @@ export function RunActions({ run: { id, state, cells } }: { run: Result }) {
             name="Export"
             links={[
               ["Report, as one HTML file", exported("html")],
+              ["Its plot as PDF", exported("pdf")],
+              ["Its plot as PNG", exported("png")],
               ["Results as CSV", exported("csv")],
               ["Results as LaTeX", exported("latex")],
               ["Results as Markdown", exported("markdown")],
@@ -31,14 +34,14 @@ export function RunActions({ run: { id, state, cells } }: { run: Result }) {
           <Link className="button" to={comparePage([id])}>
             Compare
           </Link>
-          <Grafana view="compare" runs={[id]} />
+          {own && <Grafana view="compare" runs={[id]} />}
         </>
       )}
       <Link className="button" to={`/launch/edit?run=${encodeURIComponent(id)}`}>
         Edit a copy
       </Link>
       <Rerun id={id} name="Run again" />
-      <Delete id={id} />
+      {own && <Delete id={id} />}
     </>
   );
 }

@@ -156,7 +156,7 @@ function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: b
         ]}
       />
       {isTime(measure) && sweep.series && (
-        <Table
+        <Table<(typeof crossovers)[number]>
           title={`Where one ${sweep.series} overtakes another as ${sweep.axis} rises`}
           rows={crossovers.toSorted((a, b) => Number(b.significant) - Number(a.significant))}
           columns={[
@@ -164,8 +164,8 @@ function OneSweep(props: { sweep: Sweep; cells: Cell[]; measure: Measure; log: b
             { header: "Becomes faster", text: (row) => row.ahead },
             { header: "Than", text: (row) => row.behind },
             { header: `Between (${axis})`, text: range },
-            figures(`At about (${axis})`, (row) => row.x, rough),
-            figures("Both take about, ms", (row) => row.ms, rough),
+            figures(`At about (${axis})`, (row: Crossover) => row.x, rough),
+            figures("Both take about, ms", (row: Crossover) => row.ms, rough),
             { header: "Evidence", text: evidence, prose: true },
           ]}
           notes={[

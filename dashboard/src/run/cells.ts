@@ -27,8 +27,16 @@ export const numbered = (result: Result, number: number): Cell[] =>
     return { ...cell, settings: { ...settings, [RUN_AXIS]: String(number) } };
   });
 
+const ENDS = {
+  done: "",
+  queued: ", unfinished",
+  running: ", unfinished",
+  failed: ", failed",
+  cancelled: ", cancelled",
+};
+
 export const provenance = ({ id, rounds, state, shipped }: Result) =>
-  `pqdns run ${id}, ${count(rounds, "round")}${state === "done" ? "" : `, ${state}`}.` +
+  `pqdns run ${id}, ${count(rounds, "round")}${ENDS[state]}.` +
   (shipped ? ` A shipped result, ${shipped.origin}.` : "");
 
 type Named = Pick<CellResult, "id" | "settings"> & { modelled?: string[] };
@@ -71,7 +79,7 @@ export const nameOf = (cell: Named) => caption(cell) || cell.id;
 export const seriesAxis = (axes: readonly string[]) =>
   [RUN_AXIS, "transport"].find((axis) => axes.includes(axis)) ?? axes.at(-1);
 
-const PROTECTS = { none: "nothing", keys: "keys only", all: "all data" };
+export const PROTECTS = { none: "nothing", keys: "keys only", all: "all data" };
 
 export const PROTECTS_NOTE =
   "“Protects” is what holds against a quantum computer, which forges classical keys.";

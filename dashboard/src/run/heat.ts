@@ -2,7 +2,7 @@
 
 import * as Plot from "@observablehq/plot";
 
-import { textWidth, type Draw } from "../figures/drawing";
+import { textWidth, wrapped, type Draw } from "../figures/drawing";
 import type { Palette } from "../figures/palette";
 import { brief, fixed, MISSING, percent } from "../format";
 import { distinct, grouped } from "../lists";
@@ -103,9 +103,6 @@ export function steps(measure: Measure): [heat: number, name: string][] {
   ]);
 }
 
-/** In letters, to fit a tile. */
-const wrapped = (text: string) => text.match(/\S.{0,16}(?=\s|$)|\S+/g) ?? [];
-
 export const drawGrids =
   (all: Grid[], measure: Measure): Draw =>
   (palette) => ({
@@ -115,7 +112,8 @@ export const drawGrids =
     panels: all.map(({ title, rows, columns, tiles }) => {
       const place = { x: "column", y: "row" };
       const colour = heatColour(palette);
-      const below = (tile: Tile) => [tile.against, ...caveats(tile.cell)].flatMap(wrapped);
+      const below = (tile: Tile) =>
+        [tile.against, ...caveats(tile.cell)].filter(Boolean).flatMap((text) => wrapped(text, 130));
       const depth = Math.max(...tiles.map((tile) => below(tile).length));
       const fill = (tile: Tile) => (tile.value !== MISSING ? colour(tile.heat) : palette.paper);
       return {

@@ -1,6 +1,6 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -87,7 +87,8 @@ def export(
     named = SUFFIXES.get(output.suffix.lower(), "") if output else ""
     form = form or Format.__members__.get(named, Format.csv)
     if form is not Format.shotgun:
-        deliver(exports.file(stored, form.value, rows.value, kind.value, view), output)
+        name = cast(exports.Format, form.value)
+        deliver(exports.file(stored, name, rows.value, kind.value, view), output)
     elif output is None or rows is not Rows.cells:
         raise InputError(
             "--format shotgun writes a file for each cell: give -o FOLDER, and no --rows"

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self, cast
 
 import typer
 
@@ -15,7 +15,9 @@ from pqdns.text import printable
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from pqdns.report.plot_options import Picture
     from pqdns.studies.document import Document
+    from pqdns.studies.document import Format as TextFormat
 
 
 class Format(StrEnum):
@@ -67,9 +69,10 @@ class Outputs:
         from pqdns.studies.document import export, picture
 
         def written(form: Format) -> str | bytes:
-            if form is Format.pdf or form is Format.png:
-                return picture(document, form.value)
-            return export(result, document, form.value)
+            name = cast("TextFormat | Picture", form.value)
+            if name == "pdf" or name == "png":
+                return picture(document, name)
+            return export(result, document, name)
 
         for file, form in self.files.items():
             deliver(written(form), file)

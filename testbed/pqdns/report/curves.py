@@ -162,9 +162,8 @@ def ramp(chart: Chart) -> Figure:
             )
             sound, look = np.array([not s.spoilt for s in steps], bool), curve.look.line(True)
             ax.plot(*points[sound].T, **look)
-            ax.plot(
-                *points[~sound].T, **look | {"linestyle": "", "markersize": 6}, fillstyle="none"
-            )
+            look.update(linestyle="", markersize=6, fillstyle="none")
+            ax.plot(*points[~sound].T, **look)
             rates += [step.rate for step in steps]
         ax.axhline(99, color=style.ALARM, linewidth=0.7, linestyle=":")
         log_scale(ax, "x", min(rates, default=1) / 1.2, max(rates, default=1) * 1.2)

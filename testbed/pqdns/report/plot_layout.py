@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -70,9 +71,9 @@ class Legend:
 
     def draw(self, on: Axes | SubFigure, handles: Sequence[Artist], **place: object) -> None:
         if handles:
-            how = {"fontsize": 8, "ncols": self._columns, "handlelength": 2.6, "columnspacing": 1}
-            how |= {"handletextpad": 0.3, "loc": "outside lower center"} | place
-            on.legend(handles, self._texts, **how)  # type: ignore[call-overload]
+            spacing = {"handlelength": 2.6, "columnspacing": 1, "handletextpad": 0.3}
+            how: dict[str, Any] = {"loc": "outside lower center", **spacing, **place}
+            on.legend(handles, self._texts, fontsize=8, ncols=self._columns, **how)
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def _save(figure: Figure, to: io.StringIO | io.BytesIO, form: str, **how: Any) -
     # The page grows to hold a long caveat, which would otherwise be cut off.
     page = Bbox.union([figure.bbox_inches, figure.get_tightbbox()])
     try:
-        figure.savefig(to, format=form, bbox_inches=page, **how)  # type: ignore[arg-type]
+        figure.savefig(to, format=form, bbox_inches=page, **how)
     finally:
         figure.set_layout_engine("constrained")
 

@@ -48,7 +48,7 @@ def figure(run: Run, result: Result, kind: Plot = "auto", view: View = WHOLE) ->
     values = [style.caption(cell, [series] if series else []) or MISSING for cell in result.cells]
     state = "" if result.state == "done" else f" ({result.state})"
     fixed = [style.caption(cell, view.fixed) for cell in cells[:1]]
-    shipped = result.shipped and f"shipped result: {result.shipped.origin}"
+    shipped = f"shipped result, {result.shipped.origin}" if result.shipped else ""
     title = "; ".join(filter(None, [result.name + state, *fixed, *_networks(cells), shipped]))
     with style.styled():
         chart = Chart(run, title, cells, names, series, style.line_looks(values), view.size)
