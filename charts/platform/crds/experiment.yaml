@@ -1153,6 +1153,30 @@ spec:
                         nullable: true
                         description: The path of DNS Shotgun's `replay.py`, if it is not on PATH. For the local backend.
                         x-kubernetes-preserve-unknown-fields: true
+              costly:
+                nullable: true
+                description: After the workload, asks for test zones that are costly to validate.
+                x-kubernetes-preserve-unknown-fields: true
+                type: object
+                properties:
+                  kind:
+                    nullable: true
+                    description: 'Many bad `signatures`, those with colliding `key-tags`, many `keys`, or none of them. One of: ordinary, signatures, key-tags, keys, random-subdomains.'
+                    x-kubernetes-preserve-unknown-fields: true
+                  count:
+                    nullable: true
+                    description: The bad signatures on an answer, or the extra keys, or with `key-tags` both. Up to 1,000.
+                    x-kubernetes-int-or-string: true
+                    minimum: 1
+                    maximum: 1000
+                  rate:
+                    nullable: true
+                    description: Costly queries a second, while other clients ask.
+                    x-kubernetes-preserve-unknown-fields: true
+                  duration:
+                    nullable: true
+                    description: How long that lasts. With the rate, it may come to 1,000 queries.
+                    x-kubernetes-preserve-unknown-fields: true
               seed:
                 nullable: true
                 description: Decides the keys, the paths, the loss, the jitter and the order of cells.

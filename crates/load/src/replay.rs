@@ -8,6 +8,7 @@ mod engine;
 mod lanes;
 
 use std::io::{self, BufRead, BufWriter, Write};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -34,6 +35,11 @@ struct Request {
     pellet: PathBuf,
     #[serde(default)]
     timing: Timing,
+    /// A query that is due waits while this many are unanswered, so that the server sets the pace.
+    in_flight: Option<NonZeroUsize>,
+    /// Every reply over UDP is taken for truncated.
+    #[serde(default)]
+    again_over_tcp: bool,
 }
 
 pub fn run(input: &mut impl BufRead, output: &mut impl Write, stamps: Stamps) -> Result<()> {
@@ -43,6 +49,8 @@ pub fn run(input: &mut impl BufRead, output: &mut impl Write, stamps: Stamps) ->
     let slots = request.timing.slots(&pellet)?;
     let mut engine = Engine::new(client, &pellet, &slots, request.timing.seed)
         .with_context(|| format!("cannot open sockets to {}", client.server))?;
+    engine.most_in_flight = request.in_flight.map_or(usize::MAX, NonZeroUsize::get);
+    engine.again_over_tcp = request.again_over_tcp;
     let wall_offset = clock::wall_offset();
     clock::hasten();
     while engine.finished < slots.len() {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 const MAX_JOB_BYTES: u64 = 1 << 30;
-const USAGE: &str = "usage: pqdns-signer outline|keys[-many]|sign[-many]|sign-records|verify|bench|primary < JOB.json";
+const USAGE: &str = "usage: pqdns-signer outline|keys[-many]|spare-keys|sign[-many]|sign-records|verify|bench|primary < JOB.json";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
@@ -23,6 +23,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Some("outline") => serve(commands::outline::run),
         Some("keys") => serve(commands::keys::run),
+        Some("spare-keys") => serve(commands::spare_keys::run),
         Some("sign") => serve(commands::sign::run),
         Some("keys-many") => serve(|job| commands::many::run(job, commands::keys::run)),
         Some("sign-many") => serve(|job| commands::many::run(job, commands::sign::run)),

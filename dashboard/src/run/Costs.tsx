@@ -4,6 +4,9 @@ import { textWidth, type Draw } from "../figures/drawing";
 import { Figure } from "../figures/Figure";
 import { caveatNotes, withFallbacks, type Cell } from "./cells";
 import {
+  AT_RESOLVER,
+  AT_SERVERS,
+  COSTLY,
   COSTS,
   DETAILS,
   headlines,
@@ -68,12 +71,19 @@ const bars =
 
 const WIRE = "Bytes, packets and round trips are counted between the resolver and servers.";
 const WHISKERS = "Whiskers are 95% intervals, across rounds.";
-const CPU = "A node's CPU includes its sidecar, and a probe's includes evicting each name.";
+const CPU = "A node's CPU includes its sidecar.";
+const KERNEL = "CPU leaves out the kernel's work on arriving packets. A dash is not known, or not there.";
+const SERVERS = "CPU is that of all the servers asked, and memory that of the largest.";
+const AMPLIFICATION = "Amplification is the most sent to an unproved address, for each byte from it.";
+const OTHERS = "The others ask for a cached name, before the costly queries and amid them.";
 
 export function Costs({ cells }: { cells: Cell[] }) {
   const groups: [string, Measure[], string[]][] = [
     ["Resolution time", headlines(cells), [WHISKERS]],
     ["What a query costs", COSTS, [WIRE, CPU, WHISKERS]],
+    ["At the resolver", AT_RESOLVER, [KERNEL, WHISKERS]],
+    ["At the servers", AT_SERVERS, [SERVERS, AMPLIFICATION, WHISKERS]],
+    ["Costly zones", COSTLY, [OTHERS]],
     ["Under load", LOAD, []],
     ["Servers and connections", POPULATION, []],
     ["Packets and the servers", DETAILS, [WHISKERS]],

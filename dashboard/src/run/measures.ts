@@ -118,6 +118,48 @@ export const POPULATION = [
   },
 ];
 
+const megabytes = (bytes: Maybe) => bytes && bytes / 1e6;
+
+function ofEnd(end: "resolver" | "servers", name: string): Measure[] {
+  const parts = [
+    ["product", name],
+    ["sidecar", `${name}'s sidecar`],
+  ] as const;
+  return parts.flatMap(([part, title]) => {
+    const share = (cell: CellResult) => cell.cost?.[end]?.[part];
+    const time = (cell: CellResult) => share(cell)?.cpuMsPerQuery;
+    const memory = (cell: CellResult) => megabytes(share(cell)?.peakResidentBytes);
+    return [
+      {
+        ...measure(`${end}-${part}-cpu`, `${title}: CPU a query`, time, brief, "ms"),
+        interval: (cell: CellResult) => share(cell)?.cpuMsPerQueryCi95,
+        rough: true,
+      },
+      measure(`${end}-${part}-memory`, `${title}: peak memory`, memory, brief, "MB"),
+    ];
+  });
+}
+
+export const AT_RESOLVER = [
+  ...ofEnd("resolver", "Resolver"),
+  measure("cache", "Cache size", (cell) => megabytes(cell.cost?.cache.bytes), brief, "MB"),
+  measure("evictions", "Cache evictions", (cell) => cell.cost?.cache.evictions, whole),
+];
+
+export const AT_SERVERS = [
+  ...ofEnd("servers", "Server"),
+  measure("open", "Most open connections", (cell) => cell.cost?.connections.peak, whole),
+  measure("amplification", "Amplification", (cell) => cell.cost?.amplification?.worst, brief),
+];
+
+export const COSTLY = [
+  measure("costlyCpu", "Resolver CPU a costly query", (cell) => cell.costly?.cpuMs, brief, "ms"),
+  measure("costlyBytes", "Bytes a costly query", (cell) => cell.costly?.upstreamBytes, whole),
+  measure("costlyChecks", "Verifications", (cell) => cell.costly?.verifications, brief),
+  measure("before", "Others' p99 before", (cell) => cell.costly?.before.p99Ms, ms, "ms"),
+  measure("amid", "Others' p99 meanwhile", (cell) => cell.costly?.meanwhile.p99Ms, ms, "ms"),
+];
+
 export const heading = ({ name, unit }: Measure) => (unit ? `${name}, ${unit}` : name);
 
 export function shown(measure: Measure, cell: CellResult): string {
@@ -137,7 +179,7 @@ export function useMeasure(cells: readonly CellResult[]) {
   const [first = MEDIAN, ...times] = headlines(cells);
   const ofAll = replayed(cells) ? [{ ...MEDIAN, name: "Median time, cache hits included" }] : [];
   const others = known(
-    [...times, ...ofAll, ...COSTS, FALLBACKS, ...DETAILS, ...POPULATION, ...LOAD],
+    [...times, ...ofAll, ...COSTS, FALLBACKS, ...DETAILS, ...POPULATION, ...LOAD, ...AT_RESOLVER, ...AT_SERVERS, ...COSTLY],
     cells,
   );
   const [value, onChange] = useChoice("measure", [first.id, ...others.map(({ id }) => id)]);

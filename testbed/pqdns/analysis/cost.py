@@ -1,13 +1,14 @@
 """What a cell's queries took of the resolver and of the servers."""
 
-from collections.abc import Mapping
-from statistics import fmean
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from statistics import fmean, median
 
 import polars as pl
 
 from pqdns.analysis.load import ratio, total
-from pqdns.analysis.statistics import Interval, median_interval
-from pqdns.runs.records import CacheUse, Record, Trial, Usage
+from pqdns.analysis.statistics import Interval, median_interval, rounded
+from pqdns.runs.records import Bystanders, CacheUse, CostlyQueries, Record, Trial, Usage
 from pqdns.scenario.units import MILLISECOND
 
 #: For each round, the use of each node.
@@ -93,6 +94,33 @@ def of_cell(trials: list[Trial], queries: pl.DataFrame) -> Cost | None:
             evictions=total(used.cache.evictions for used in spent),
         ),
         amplification=None if overall is None else Amplified(overall=overall, worst=worst),
+    )
+
+
+def of_costly_zones(trials: list[Trial]) -> CostlyQueries | None:
+    """Counts are of all rounds, and each other figure is the median of the rounds'."""
+    if not (rounds := [trial.costly for trial in trials if trial.costly]):
+        return None
+
+    def middle(values: Iterable[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return rounded(median(known)) if len(known) == len(rounds) else None
+
+    def others(each: list[Bystanders]) -> Bystanders:
+        return Bystanders(
+            queries=sum(own.queries for own in each),
+            failed=sum(own.failed for own in each),
+            p50_ms=middle(own.p50_ms for own in each),
+            p99_ms=middle(own.p99_ms for own in each),
+        )
+
+    return CostlyQueries(
+        outcomes=sum((Counter(own.outcomes) for own in rounds), Counter()),
+        cpu_ms=round(median(own.cpu_ms for own in rounds), 4),
+        upstream_bytes=median(own.upstream_bytes for own in rounds),
+        verifications=middle(own.verifications for own in rounds),
+        before=others([own.before for own in rounds]),
+        meanwhile=others([own.meanwhile for own in rounds]),
     )
 
 

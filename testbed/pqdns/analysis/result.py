@@ -25,6 +25,7 @@ from pqdns.runs.records import (
     BY_SEVERITY,
     Cause,
     CellEntry,
+    CostlyQueries,
     FailedBy,
     Failures,
     Figures,
@@ -112,6 +113,8 @@ class CellResult(Record):
     peak_resident_bytes: dict[str, int] = Field(default_factory=dict)
     #: What its queries took of each end. Null in runs stored before pqdns measured it.
     cost: Cost | None = None
+    #: What a query for a `costly` zone took, and what other clients felt of such queries.
+    costly: CostlyQueries | None = None
     load: Load | None = None
     congestion: Congestion | None = None
     #: By level, where zones changed.
@@ -242,7 +245,7 @@ def _cell_result(run: Run, cell: CellEntry) -> CellResult:
         result.cpu_ms_per_query = usage.cpu_ms_per_query(trials, len(queries))
         result.cpu_ms_per_query_ci95 = usage.cpu_intervals(trials, queries)
         result.peak_resident_bytes = usage.peak_resident_bytes(trials)
-        result.cost = cost.of_cell(trials, queries)
+        result.cost, result.costly = cost.of_cell(trials, queries), cost.of_costly_zones(trials)
         result.notes += notes.about_queries(trials) + changes.notes(trials)
         result.notes += notes.about_traffic(cell, trials, result.load) if result.load else []
         result.notes += notes.about_shotgun(len(answered) - good, timed) if by_shotgun else []

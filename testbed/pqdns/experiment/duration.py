@@ -25,6 +25,7 @@ _CHECK_ROUND_TRIPS = 20
 #: Most resolvers stop keeping up within this many steps of a ramp.
 _RAMP_STEPS = 10
 _DOMAIN_SIGNATURES = 10
+_COSTLY_SECONDS = 3
 #: So few take seconds under any algorithm, and are not worth timing it for.
 _FEW_SIGNATURES = 100
 
@@ -48,6 +49,7 @@ def _waiting(settings: Settings, imported: Mapping[str, Summary]) -> float:
     workload = settings.workload
     delay = max(settings.network.link(peer).delay for peer in PEERS)
     checks = _CHECK_ROUND_TRIPS * 2 * delay / SECOND
+    checks += _COSTLY_SECONDS + settings.costly.duration / SECOND if settings.costly else 0
     if not workload.replays:
         estimate = schedule.estimate(settings)
         trips = estimate.large_answers * (TRANSPORTS[settings.transport].round_trips - 1)

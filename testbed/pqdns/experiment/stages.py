@@ -12,7 +12,7 @@ from typing import Any
 from pqdns.backends.placement import Backend
 from pqdns.concurrency import watching
 from pqdns.errors import Failure, describe
-from pqdns.experiment import adversary, changes
+from pqdns.experiment import adversary, changes, costly
 from pqdns.experiment.checks import dnssec_checks, link_checks
 from pqdns.experiment.recording import Tables
 from pqdns.experiment.testbed import Testbed, running
@@ -102,6 +102,7 @@ class Attempt:
         dnssec_checks.refuse_bogus_plan(self.plan)
         _require_capable(self.plan.settings)
         adversary.require_possible(self.plan)
+        costly.require_possible(self.plan)
         began = time.monotonic()
         self.testbed = await self._stack.enter_async_context(self._running)
         self.testbed.meter = self._meter
@@ -128,6 +129,7 @@ class Attempt:
         await ways[workload.kind].measure(self.testbed, trial, self.tables, self.advance)
         require(trial, *self.testbed.placement.links.checks(trial.network, self.tables["packets"]))
         await changes.check(self.testbed, trial)
+        await costly.measure(self.testbed, trial)
         lacks = self.plan.cell.lacks
         if lacks and not all(zone.secure for zone in self.plan.trust.values()):
             raise Insecure(

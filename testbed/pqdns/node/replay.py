@@ -96,6 +96,11 @@ async def replay(
         "retries": workload.retries,
         "tcp": workload.protocol == "tcp",
     }
+    return await send(host, job, on_progress)
+
+
+async def send(host: Host, job: jobs.Job, on_progress: Progress | None = None) -> Spool:
+    """Runs the engine on a job of its own form."""
     program = await host.start("replay", [native.path(native.LOAD), "replay"], talk=True)
     engine = program.process
     assert engine.stdin and engine.stdout

@@ -122,7 +122,9 @@ async def start(
         algorithms=supported,
         definitions=json.dumps(definitions(settings.algorithms().values())),
         cache_size=settings.resolver.cache_size,
-        ample_megabytes=_cache_megabytes(plan),
+        # A costly zone has two answers of up to 64 kB.
+        ample_megabytes=_cache_megabytes(plan)
+        + (len(plan.costly.origins) // 4 if plan.costly else 0),
         sigtag=settings.uses_sigtag(),
         strict=settings.resolver.policy == "strict",
         counters=plan.traffic_zones is not None,

@@ -9,6 +9,7 @@ from pqdns.node import routing
 from pqdns.node.addresses import ANY_ADDRESS, DNS_PORT, Addresses, endpoint
 from pqdns.node.primary import Primary
 from pqdns.node.sidecar import Sidecar
+from pqdns.plan import costly
 from pqdns.plan.cell import Plan
 from pqdns.scenario.workload import MAX_RATE
 from pqdns.software.drivers import ServerDriver, ServerSetup
@@ -41,6 +42,8 @@ async def start(
     full = settings.zones.answers == "full"
     origin = zone.origin if zone else None
     setup = ServerSetup(address, port, origin, many, settings.max_udp_size, full)
+    if plan.costly and node == costly.NODE:
+        setup = replace(setup, costly=await asyncio.to_thread(plan.costly.write, host.scratch))
     direct = (address if transport else own, port)
     if primary := await Primary.start(host, plan, setup.zone_files(host), direct):
         setup = replace(setup, secondary=primary.secondary)

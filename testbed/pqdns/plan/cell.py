@@ -9,6 +9,7 @@ from pqdns.algorithms import Algorithm
 from pqdns.cache_folder import default_folder
 from pqdns.plan import captured, delegations, hierarchy, signing
 from pqdns.plan.captured import Captured
+from pqdns.plan.costly import CostlyZones
 from pqdns.plan.delegations import Delegation
 from pqdns.plan.hierarchy import Hierarchy, about
 from pqdns.plan.paths import Paths
@@ -44,6 +45,7 @@ class Plan:
     traffic_signer: TrafficSigner | None = None
     #: The command that starts DNS Shotgun, if that sends the traffic.
     shotgun: str | None = None
+    costly: CostlyZones | None = None
 
     @property
     def settings(self) -> Settings:
@@ -154,10 +156,21 @@ class Planner:
         else:
             topology = Topology.of(settings, paths)
         levels = [lv for lv in LEVELS if any(at in nodes for at in zones.servers[lv].values())]
-        signed = signing.sign(settings, zones, self._cache, progress, levels, signer)
+        costly = settings.costly and CostlyZones(settings.costly, settings, zones, self._cache)
+        signed = signing.sign(settings, zones, self._cache, progress, levels, signer, costly)
         trust, shotgun = chain_of_trust(settings), self.shotgun(cell)
         return Plan(
-            cell, zones, signed, trust, asked, paths, topology, traffic_zones, signer, shotgun
+            cell,
+            zones,
+            signed,
+            trust,
+            asked,
+            paths,
+            topology,
+            traffic_zones,
+            signer,
+            shotgun,
+            costly,
         )
 
     def shotgun(self, cell: Cell) -> str | None:

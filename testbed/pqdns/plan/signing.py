@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqdns.algorithms import label
+from pqdns.plan.costly import CostlyZones
 from pqdns.plan.hierarchy import BOGUS_LABEL, CHILD, WEAK_LABEL, Hierarchy, about, bogus_names
 from pqdns.plan.traffic_signing import TrafficSigner
 from pqdns.plan.trust import chain_of_trust
@@ -58,13 +59,17 @@ def sign(
     progress: Progress,
     levels: Container[str] = LEVELS,
     traffic: TrafficSigner | None = None,
+    costly: CostlyZones | None = None,
 ) -> dict[Level, SignedZone]:
     signed: dict[Level, SignedZone] = {}
     for level in reversed(LEVELS):
         child = signed[CHILD[level]] if level in CHILD else None
         with about(f"zones.{level}"):
             wanted = progress if level in levels else None
-            signed[level] = _sign_zone(settings, hierarchy, level, child, traffic, cache, wanted)
+            below = costly if level == "tld" else None
+            signed[level] = _sign_zone(
+                settings, hierarchy, level, child, traffic, below, cache, wanted
+            )
     return signed
 
 
@@ -74,6 +79,7 @@ def _sign_zone(
     level: Level,
     child: SignedZone | None,
     traffic: TrafficSigner | None,
+    costly: CostlyZones | None,
     cache: ZoneCache,
     progress: Progress | None,
 ) -> SignedZone:
@@ -111,6 +117,8 @@ def _sign_zone(
         below = traffic.children(origin)
         remove += [{"name": z.origin, "type": kind} for z in below for kind in ("NS", "DS")]
         add += traffic.delegations(origin, ttl)
+    if costly and progress:
+        add += costly.delegations(ttl)
 
     signing = identity | validity()
     job = signing | {

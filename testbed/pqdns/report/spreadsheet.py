@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from typing import Any
 
 from pqdns.analysis.comparison import Change, Comparison
@@ -24,6 +25,11 @@ def _failed_by(cause: str) -> Callable[[CellResult], Any]:
 
 def _cpu_interval(end: int) -> Callable[[CellResult], Any]:
     return lambda c: c.cpu_ms_per_query_ci95.get("resolver", (None, None))[end]
+
+
+def _at(*path: str) -> Callable[[CellResult], Any]:
+    """None if any part of the way is."""
+    return lambda cell: reduce(lambda own, name: own and getattr(own, name), path, cell)
 
 
 def _of_changes(figure: str) -> Callable[[CellResult], Any]:
@@ -82,6 +88,28 @@ FIGURES: dict[str, Callable[[CellResult], Any]] = {
     "resolverCpuMsPerQuery": lambda c: c.cpu_ms_per_query.get("resolver"),
     "resolverCpuCi95LowMs": _cpu_interval(0),
     "resolverCpuCi95HighMs": _cpu_interval(1),
+    **{
+        f"{name}{title}{column}": _at("cost", end, part, figure)
+        for name, end in [("resolver", "resolver"), ("server", "servers")]
+        for title, part in [("Product", "product"), ("Sidecar", "sidecar")]
+        for column, figure in [
+            ("CpuMsPerQuery", "cpu_ms_per_query"),
+            ("PeakBytes", "peak_resident_bytes"),
+        ]
+    },
+    "connectionsPerQuery": _at("cost", "connections", "opened_per_query"),
+    "peakConnections": _at("cost", "connections", "peak"),
+    "meanConnections": _at("cost", "connections", "mean"),
+    "cacheBytes": _at("cost", "cache", "bytes"),
+    "cacheEvictions": _at("cost", "cache", "evictions"),
+    "amplification": _at("cost", "amplification", "overall"),
+    "worstAmplification": _at("cost", "amplification", "worst"),
+    "costlyCpuMs": _at("costly", "cpu_ms"),
+    "costlyBytes": _at("costly", "upstream_bytes"),
+    "costlyVerifications": _at("costly", "verifications"),
+    "othersP99BeforeMs": _at("costly", "before", "p99_ms"),
+    "othersP99MeanwhileMs": _at("costly", "meanwhile", "p99_ms"),
+    "othersFailedMeanwhile": _at("costly", "meanwhile", "failed"),
     "queriesPerSecond": lambda c: c.load and c.load.queries_per_second,
     "validationsPerQuery": lambda c: c.load and c.load.validations_per_query,
     "tcpConnections": lambda c: c.load and c.load.tcp_connections,

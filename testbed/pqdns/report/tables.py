@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+from pqdns.analysis.cost import Cost, Share
 from pqdns.analysis.load import Load
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.statistics import Interval
 from pqdns.analysis.sweeps import UNLIMITED, axes, sweeps
 from pqdns.plan.trust import Protection
 from pqdns.report import digits
-from pqdns.runs.records import Figures, Status, TriedAttack
+from pqdns.runs.records import CostlyQueries, Figures, Status, TriedAttack
 from pqdns.scenario.keys import spelling
 from pqdns.text import counted
 
@@ -354,6 +355,91 @@ def load(result: Result) -> Table | None:
     return drop_empty_columns(table, table.text_columns)
 
 
+def _of_cost(show: Callable[[Cost], str]) -> Show:
+    return lambda cell: show(cell.cost) if cell.cost else MISSING
+
+
+def _megabytes(size: int | None) -> str:
+    return MISSING if size is None else digits.two_digits(size / 1e6)
+
+
+def _of_end(end: str, title: str) -> list[Column]:
+    def share(part: str, show: Callable[[Share], str]) -> Show:
+        def text(cost: Cost) -> str:
+            own = getattr(getattr(cost, end), part, None)
+            return show(own) if own else MISSING
+
+        return _of_cost(text)
+
+    def cpu(own: Share) -> str:
+        return digits.estimate(own.cpu_ms_per_query, own.cpu_ms_per_query_ci95)
+
+    def memory(own: Share) -> str:
+        return _megabytes(own.peak_resident_bytes)
+
+    return [
+        (f"{name} {unit}", share(part, show))
+        for unit, show in [("CPU ms/query", cpu), ("MB", memory)]
+        for name, part in [(title, "product"), (f"{title}'s sidecar", "sidecar")]
+    ]
+
+
+_COSTS: list[Column] = [
+    *_of_end("resolver", "resolver"),
+    *_of_end("servers", "server"),
+    ("most open connections", _of_cost(lambda c: f"{c.connections.peak:,}")),
+    ("cache MB", _of_cost(lambda c: _megabytes(c.cache.bytes))),
+    ("cache evictions", _of_cost(lambda c: number(c.cache.evictions, ","))),
+    ("amplification", _of_cost(lambda c: number(c.amplification and c.amplification.worst, ".1f"))),
+]
+
+
+def costs(result: Result) -> Table | None:
+    if not (cells := [cell for cell in result.cells if cell.cost]):
+        return None
+    table = _of_cells("Costs", cells, axes(result.cells), _COSTS, failures)
+    table.notes.append(
+        "Server CPU is that of all that were asked, and memory that of the largest. "
+        "CPU leaves out the kernel's work on arriving packets."
+    )
+    if not all(cell.load for cell in cells):
+        table.notes.append(
+            "A probe wakes idle programs, so it takes more CPU a query than load does."
+        )
+    table.notes.append(
+        "Amplification is the most that a server sent an unproved address, for each byte from it."
+    )
+    return drop_empty_columns(table, table.text_columns)
+
+
+def _of_costly(show: Callable[[CostlyQueries], str]) -> Show:
+    return lambda cell: show(cell.costly) if cell.costly else MISSING
+
+
+_COSTLY: list[Column] = [
+    ("outcome", _of_costly(lambda c: ", ".join(c.outcomes))),
+    ("verifications", _of_costly(lambda c: number(c.verifications, "g"))),
+    ("resolver CPU ms", _of_costly(lambda c: digits.two_digits(c.cpu_ms))),
+    ("upstream bytes", _of_costly(lambda c: f"{c.upstream_bytes:,.0f}")),
+    (
+        "others' median ms",
+        _of_costly(lambda c: f"{ms(c.before.p50_ms)} to {ms(c.meanwhile.p50_ms)}"),
+    ),
+    ("others' p99 ms", _of_costly(lambda c: f"{ms(c.before.p99_ms)} to {ms(c.meanwhile.p99_ms)}")),
+    ("others failed", _of_costly(lambda c: f"{c.meanwhile.failed:,}")),
+]
+
+
+def costly_zones(result: Result) -> Table | None:
+    if not (cells := [cell for cell in result.cells if cell.costly]):
+        return None
+    table = _of_cells("One query for a costly zone", cells, axes(result.cells), _COSTLY)
+    table.notes.append(
+        "The others ask for a cached name, first before the costly queries and then amid them."
+    )
+    return drop_empty_columns(table, table.text_columns)
+
+
 def _of_congestion(figure: str) -> Callable[[CellResult], str]:
     return lambda c: percent(getattr(c.congestion, figure))
 
@@ -465,6 +551,8 @@ def of_run(result: Result) -> list[Table]:
             crossovers,
             attacks,
             load,
+            costs,
+            costly_zones,
             bottleneck,
             zone_changes,
             failure_reasons,

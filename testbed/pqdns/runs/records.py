@@ -226,6 +226,29 @@ class TriedAttack(Record):
     ad: bool
 
 
+class Bystanders(Record):
+    """Other clients' queries for a cached name. The times are of those that were answered."""
+
+    queries: int
+    failed: int
+    p50_ms: float | None
+    p99_ms: float | None
+
+
+class CostlyQueries(Record):
+    """Each figure is for one query that had the resolver to itself, but for the last two."""
+
+    #: How many got each RCODE, or error.
+    outcomes: dict[str, int]
+    #: Of the resolver and its sidecar.
+    cpu_ms: float
+    upstream_bytes: float
+    #: Null without pqdns's library.
+    verifications: float | None
+    before: Bystanders
+    meanwhile: Bystanders
+
+
 class Trial(Record):
     """One round of one cell: `trial.json`, written last, so that its tables are whole."""
 
@@ -280,6 +303,7 @@ class Trial(Record):
     #: `failed_by` in more detail. Release 0.1.0 did not store it.
     failures: list[Failures] = Field(default_factory=list)
     replay: Replay | None = None
+    costly: CostlyQueries | None = None
     #: By level.
     changes: dict[str, Changed] = Field(default_factory=dict)
     #: The CRC-32 of each table's file. Parquet has none, and would give a wrong bit as a number.

@@ -21,6 +21,7 @@ from pqdns.algorithms import (
 )
 from pqdns.errors import quoted
 from pqdns.scenario.base import LISTED, WHOLE, Section, fold, one_of
+from pqdns.scenario.costly import Costly
 from pqdns.scenario.definitions import Modelled, Plugin, undefined, with_own
 from pqdns.scenario.network import Middlebox, Network, Peer, role
 from pqdns.scenario.programs import OwnProgram, OwnResolver, custom_by_default
@@ -125,6 +126,8 @@ class Settings(Section):
     adversary: Annotated[str, one_of("adversary", ADVERSARIES)] = "none"
     """On the path: `forge-classical`, with the classical test keys, or `strip-post-quantum`."""
     workload: Workload = Workload()
+    costly: Costly | None = None
+    """After the workload, asks for test zones that are costly to validate."""
     seed: Annotated[int, Field(ge=0, lt=2**53), WHOLE] = 1
     """Decides the keys, the paths, the loss, the jitter and the order of cells."""
     capture: bool = False
@@ -232,6 +235,7 @@ class Settings(Section):
             "custom": [self.resolver.own, *map(self.zones.custom_at, LEVELS)],
             "workload": self.workload.effect(),
             "adoption": self.workload.replays and 0 < (share or 0) < 1 and self.zones.adoption,
+            "costly": self.costly and self.costly.effect(),
             "mtl": self.uses_sigtag(),
             "side": transport.deployable and self.sidecar.side,
             "window": transport.windowed and self.sidecar.side == "both" and self.sidecar.window,
@@ -272,6 +276,10 @@ class Settings(Section):
         for level in LEVELS:
             if [key.role for key in self.keyset(level)] in (["ksk"], ["zsk"]):
                 raise ValueError(f"zones.{level} has no algorithm, so it needs both ksk and zsk")
+        if self.costly and (self.adversary != "none" or self.zones.changing()):
+            raise ValueError("`costly` goes with neither an adversary nor zones that change")
+        if self.costly and not self.keyset("sld"):
+            raise ValueError("`costly` zones are signed as the SLD is, so that needs an algorithm")
         numbers = self.numbers()
         for name in self.used_algorithms():
             if name not in self.algorithms():

@@ -342,10 +342,12 @@ class ServerSetup:
     #: Whether it answers a DNS cookie with its own, if it does not by default.
     cookies: bool = False
     secondary: Secondary = field(default_factory=Secondary)
+    #: Further origins, and the scratch file of each.
+    costly: dict[str, str] = field(default_factory=dict)
 
     def zone_files(self, host: Host) -> dict[str, str]:
         """Each origin's file, from the scratch folder."""
-        own = {self.origin: "zone"} if self.origin else {}
+        own = ({self.origin: "zone"} if self.origin else {}) | self.costly
         if self.many is None:
             return own
         if not (host.scratch / "traffic").is_symlink():

@@ -60,6 +60,8 @@ pub struct Engine<'a> {
     replies: Vec<(usize, Reply, u64)>,
     /// The kernel stamps packets only while some socket asks it to.
     _stamping: UdpSocket,
+    pub most_in_flight: usize,
+    pub again_over_tcp: bool,
     pub start: u64,
     /// One for each query that has left.
     pub rows: Vec<Row>,
@@ -86,6 +88,8 @@ impl<'a> Engine<'a> {
             replies: Vec::new(),
             rows: Vec::with_capacity(slots.len()),
             finished: 0,
+            most_in_flight: usize::MAX,
+            again_over_tcp: false,
             start: clock::now() + LEAD,
         })
     }
@@ -128,7 +132,8 @@ impl<'a> Engine<'a> {
     }
 
     fn next_due(&self) -> Option<u64> {
-        Some(self.start + self.slots.get(self.rows.len())?.time)
+        let has_room = self.flights.len() < self.most_in_flight;
+        has_room.then_some(self.start + self.slots.get(self.rows.len())?.time)
     }
 
     fn launch(&mut self) {
@@ -253,8 +258,8 @@ impl<'a> Engine<'a> {
         if late && u32::from(row.attempts) > self.client.retries {
             return self.finish(index, Err("timeout"));
         }
-        row.truncated |= reply.truncated;
-        if reply.truncated && !row.tcp {
+        row.truncated |= reply.truncated || self.again_over_tcp;
+        if row.truncated && !row.tcp {
             row.tcp = true;
             self.unseat(index);
             return self.attempt(index);

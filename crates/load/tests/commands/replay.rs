@@ -121,6 +121,22 @@ fn wrong_and_repeated_replies_are_passed_over() {
 }
 
 #[test]
+fn with_one_in_flight_a_query_waits_until_the_last_has_been_asked_again() {
+    isolated(|| {
+        serve_udp(SERVER, |query, _| vec![reply(query, 100)]);
+        serve_tcp(SERVER, |query| framed(reply(query, 200)));
+        let request = json!({"inFlight": 1, "againOverTcp": true, "timing": {"speed": 1000}});
+        let rows = replay([1; 20], request);
+        assert_all(&rows, 20, json!({"tcp": true, "bytes": 200}));
+        let time = |row: &Value, column: &str| row[column].as_u64().unwrap();
+        for pair in rows.windows(2) {
+            let ended = time(&pair[0], "startNs") + time(&pair[0], "latencyNs");
+            assert!(ended <= time(&pair[1], "startNs"));
+        }
+    });
+}
+
+#[test]
 fn a_truncated_reply_is_asked_again_over_tcp() {
     isolated(|| {
         serve_udp(SERVER, |query, _| vec![with(reply(query, 60), 2, 2); 2]);

@@ -7,4 +7,5 @@ pub mod outline;
 pub mod primary;
 pub mod sign;
 pub mod sign_records;
+pub mod spare_keys;
 pub mod verify;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Instant, SystemTime};
 
+use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 
 use crate::denial::{Denial, Nsec3};
@@ -41,6 +42,9 @@ pub struct Job {
     output: PathBuf,
     seed: Option<u64>,
     keys: Vec<KeySpec>,
+    /// From `spare-keys`, to publish beside them.
+    #[serde(default)]
+    spare_keys: Vec<String>,
     #[serde(default)]
     denial: Denial,
     nsec3: Option<Nsec3>,
@@ -98,7 +102,11 @@ pub fn run(job: Job) -> Result<Report> {
     let mut zone = job.zone(&mut warnings)?;
     if !keys.is_empty() {
         let ttl = job.dnskey_ttl.unwrap_or(zone.soa().ttl);
-        let dnskeys = keys.iter().map(|key| key.dnskey.clone()).collect();
+        let mut dnskeys = Vec::from_iter(keys.iter().map(|key| key.dnskey.clone()));
+        for text in &job.spare_keys {
+            let rdata = BASE64.decode(text.as_bytes());
+            dnskeys.push(rdata.map_err(|cause| Error::at("spareKeys", cause))?.into());
+        }
         zone.nodes[0].put(Type::DNSKEY, ttl, dnskeys);
         job.denial
             .add_chain(&mut zone, &job.nsec3.unwrap_or_default())?;

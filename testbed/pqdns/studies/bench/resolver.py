@@ -38,7 +38,7 @@ class ResolverCost(Record):
     busy: bool = False
     median_ms: float | None = None
     added_time: Added | None = None
-    #: The resolver's for each query, with the eviction that makes the next one miss.
+    #: The resolver's, for each query.
     cpu_ms: float | None = None
     added_cpu: Added | None = None
     #: The CPU time of one verification inside the resolver. Classical ones are GnuTLS's.
