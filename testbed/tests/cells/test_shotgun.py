@@ -97,7 +97,8 @@ def test_the_service_shows_it_and_says_that_it_has_no_single_queries(recorded, m
                 id=folder.name, cell=cell["id"], round=1, query=1, path="manifest.json"
             )
             ok(api.get(asked), 404 if route.endswith(("ladder", "pcap")) else 200)
-    assert sum(ok(api.get(f"{url}/cells/{cell['id']}/timeline"))["queriesPerSecond"]) > 0
+    sent = ok(api.get(f"{url}/cells/{cell['id']}/rounds/1/timeline"))["queriesPerSecond"]
+    assert sent == timeline(recorded.run, cell["id"], 1).queries_per_second
 
 
 def test_a_missing_program_is_named_before_anything_starts(tmp_path):
