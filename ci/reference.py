@@ -22,9 +22,10 @@ from pqdns.scenario.inputs import shipped_scenarios
 from pqdns.scenario.model import ScenarioFile
 from pqdns.scenario.network import MIDDLEBOX_RULES, LinkOverride
 from pqdns.scenario.schema import written_schema
+from pqdns.scenario.streams import Streams
 from pqdns.scenario.yaml_text import YamlText
 from pqdns.scenario.zones import Zone
-from pqdns.software import DEFAULT, SERVERS
+from pqdns.software import DEFAULT, RESOLVERS, SERVERS
 from pqdns.telemetry import catalogue
 from pqdns.transports import TRANSPORTS
 from pqdns_operator import crd
@@ -180,6 +181,12 @@ def chart_facts() -> dict[str, Any]:
                 "deployable": t.deployable,
                 "divertsTcp": t.diverts_tcp,
                 "minUdpSize": t.min_udp_size,
+                "spokenBy": {
+                    "resolver": [
+                        n for n, own in RESOLVERS.items() if Streams().suit_resolver(t, own)
+                    ],
+                    "servers": [n for n, own in SERVERS.items() if t.stream in own.own_streams],
+                },
             }
             for t in TRANSPORTS.values()
         },

@@ -22,7 +22,7 @@ from typing import Any
 
 from pqdns.transports import TRANSPORTS
 
-CARRIED = [name for name, transport in TRANSPORTS.items() if transport.resolver_sidecar]
+CARRIED = [name for name, row in TRANSPORTS.items() if row.resolver_sidecar and not row.stream]
 SMALL_QUERIES = 2000
 MAX_ADDED_MS = 0.25
 CONCURRENT = 1000

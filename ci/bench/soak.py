@@ -185,6 +185,7 @@ async def soak_all(folder: Path, seconds: int) -> list[Json]:
                 transport=transport.name,
                 zones=zones,
                 network=NETWORK,
+                streams={"by": "sidecar"},
                 # Past knotd's limit a server has a sidecar whatever the transport.
                 maxUdpSize=1232 if transport.server_sidecar else KnotServer.max_udp_size + 1,
             )

@@ -85,13 +85,13 @@ test("a transport that fell back says so, and failures have their cause", async 
   });
   await page.goto(`/runs/${id}`);
   await expect(page.locator(".heat").getByRole("link")).toContainText([
-    "100% fell back to TCP",
+    "100% fell back",
     "2 of 2 failed: 2 by the scenario",
   ]);
   const cause = card(page, "Results").getByRole("columnheader", { name: "Failed by the scenario" });
   await expect(cause).toBeVisible();
   await tab(page, "Costs");
   expect(await exported(card(page, "Resolution time"), "SVG")).toContain(
-    "arrf, unknown-types (100% fell back to TCP)",
+    "arrf, unknown-types (100% fell back)",
   );
 });

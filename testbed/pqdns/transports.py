@@ -21,6 +21,7 @@ class Transport:
     round_trips: int
     maturity: Maturity
     protocol: str | None = None
+    stream: str | None = None
     server_sidecar: bool = False
     deployable: bool = False
     windowed: bool = False
@@ -36,14 +37,13 @@ class Transport:
     def resolver_sidecar(self) -> bool:
         return self.protocol is not None
 
-    def is_beside_resolver(self, side: str) -> bool:
-        """Whether the resolver has a sidecar, with this `sidecar.side`."""
-        return self.resolver_sidecar and not (self.deployable and side == "servers")
+    @property
+    def is_encrypted(self) -> bool:
+        return self.stream in ("tls", "quic")
 
-    def retried_by(self, side: str) -> RetriedBy:
-        """The resolver repeats an unanswered query, and its sidecar what follows a response."""
-        follows_up = self.is_beside_resolver(side) and self.protocol != "plain"
-        return "sidecar" if follows_up else "resolver"
+    def is_beside_resolver(self, side: str) -> bool:
+        """Whether the resolver's side has it, with this `sidecar.side`."""
+        return self.resolver_sidecar and not (self.deployable and side == "servers")
 
 
 TRANSPORTS = {

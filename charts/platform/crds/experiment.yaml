@@ -278,7 +278,7 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               transport:
                 nullable: true
-                description: 'How a large answer travels. One of: tcp-reuse, tcp-fresh, udp, arrf, arrf-sequential, qbf, turbodns, native, tcp-hint.'
+                description: 'How a large answer travels. One of: tcp-reuse, tcp-fresh, udp, arrf, arrf-sequential, qbf, turbodns, native, tcp-hint, tcp-first, tcp-fast-open, dot, doq.'
                 x-kubernetes-preserve-unknown-fields: true
               maxUdpSize:
                 nullable: true
@@ -356,7 +356,7 @@ spec:
                 properties:
                   side:
                     nullable: true
-                    description: 'Where ARRF, QBF or TurboDNS is deployed. One of: both, resolver, servers.'
+                    description: 'Where ARRF, QBF, TurboDNS, DoT or DoQ is deployed. One of: both, resolver, servers.'
                     x-kubernetes-preserve-unknown-fields: true
                   window:
                     nullable: true
@@ -365,6 +365,47 @@ spec:
                   guard:
                     nullable: true
                     description: Sidecars use DNS cookies, and send an unproved source at most three times its bytes.
+                    x-kubernetes-preserve-unknown-fields: true
+              streams:
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                type: object
+                properties:
+                  by:
+                    nullable: true
+                    description: 'With `auto`, a product speaks the transport itself if it can meet these settings. One of: auto, sidecar.'
+                    x-kubernetes-preserve-unknown-fields: true
+                  idle:
+                    nullable: true
+                    description: How long both ends keep an idle connection, up to 2m. By default, the resolver's own time.
+                    x-kubernetes-preserve-unknown-fields: true
+                  pool:
+                    nullable: true
+                    description: How many connections the resolver keeps, up to 20,000. By default, its own number.
+                    x-kubernetes-int-or-string: true
+                    minimum: 1
+                    maximum: 20000
+                  firstContact:
+                    nullable: true
+                    description: A silent new server is also asked over UDP after this. By default, the first timeout.
+                    x-kubernetes-preserve-unknown-fields: true
+                  keyExchange:
+                    nullable: true
+                    description: 'This and the following are for `dot` and `doq`. One of: x25519mlkem768, x25519.'
+                    x-kubernetes-preserve-unknown-fields: true
+                  certificateSize:
+                    nullable: true
+                    description: "Pads the servers' ECDSA certificate, of about 350 bytes, to this many: up to 60,000."
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maximum: 60000
+                  resumption:
+                    nullable: true
+                    description: 'With `0-rtt`, a resumed handshake carries the query in its first flight. One of: 0-rtt, 1-rtt, none.'
+                    x-kubernetes-preserve-unknown-fields: true
+                  ticketLifetime:
+                    nullable: true
+                    description: How long a server honours a session ticket, up to 24h.
                     x-kubernetes-preserve-unknown-fields: true
               mtl:
                 nullable: true

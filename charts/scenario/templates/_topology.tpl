@@ -13,11 +13,15 @@ is installed by hand they are worked out here, as testbed/pqdns/plan/topology.py
 {{- if and $replays (or (eq $servers "auto") (gt (int $servers) 64)) }}
   {{- fail "zones.servers: a pod has one address, so a cluster cannot hold the hosting model's population, or over 64 servers; set it to a number such as 8, or use the local backend" }}
 {{- end }}
-{{- $resolver := dict "role" "resolver" "software" ((.Values.resolver).software | default $model.software) "sidecar" (include "scenario.sidecar" (list . "resolver") | default nil) }}
+{{- if and $replays (gt (int ($zones.tldServers | default 0)) 64) }}
+  {{- fail "zones.tldServers: a pod has one address, so a cluster holds 64; use the local backend" }}
+{{- end }}
+{{- $software := (.Values.resolver).software | default $model.software }}
+{{- $resolver := dict "role" "resolver" "software" $software "sidecar" (include "scenario.sidecar" (list . $software "resolver") | default nil) }}
 {{- $nodes := dict "resolver" $resolver "client" (dict "role" "client" "software" nil "sidecar" nil) }}
 {{- range $level, $key := dict "root" "" "tld" "tldServers" "sld" "servers" }}
   {{- $software := (get $zones $level | default dict).software | default $zones.software | default $model.software }}
-  {{- $server := dict "role" "server" "software" $software "sidecar" (include "scenario.sidecar" (list $ "servers") | default nil) }}
+  {{- $server := dict "role" "server" "software" $software "sidecar" (include "scenario.sidecar" (list $ $software "servers") | default nil) }}
   {{- $_ := set $nodes $level $server }}
   {{- $count := (get $zones $level | default dict).nameServers | default 1 }}
   {{- if and $replays $key }}{{ $count = get $zones $key | default (max 2 $count) }}{{ end }}
@@ -27,7 +31,7 @@ is installed by hand they are worked out here, as testbed/pqdns/plan/topology.py
 {{- end }}
 {{- end }}
 
-{{/* The transport of the sidecar on one side, if it has one. Takes (list $ "resolver"|"servers"). */}}
+{{/* The transport of the sidecar on one side, if it has one. Takes (list $ SOFTWARE "resolver"|"servers"). */}}
 {{- define "scenario.sidecar" -}}
 {{- $values := (first .).Values }}{{ $side := last . }}
 {{- $model := (first .).Files.Get "files/model.json" | fromJson }}
@@ -39,8 +43,14 @@ is installed by hand they are worked out here, as testbed/pqdns/plan/topology.py
 {{- end }}
 {{- $deployed := has (($values.sidecar).side | default $model.defaults.sidecar.side) (list "both" $side) }}
 {{- $sigtag := include "scenario.sigtag" (first .) }}
-{{- if and (get $transport $side) (or $deployed (not $transport.deployable)) }}{{ $name }}
-{{- else if and (eq $side "servers") (or $sigtag (gt $size (int $model.serverMaxUdpSize))) }}tcp-fresh
+{{- $needed := or $sigtag (and (eq $side "servers") (gt $size (int $model.serverMaxUdpSize))) }}
+{{- /* The one case in which a product speaks a stream itself is written out for each side. */}}
+{{- $streams := merge (deepCopy ($values.streams | default dict)) (dict "by" "auto") }}
+{{- $suits := ternary (dict "by" "auto") (dict "by" "auto" "keyExchange" "x25519" "resumption" "1-rtt") (eq $side "resolver") }}
+{{- $keys := ternary (pick $streams "by" "idle" "pool" "firstContact") (pick $streams "by" "keyExchange" "resumption" "ticketLifetime") (eq $side "resolver") }}
+{{- $itself := and (not $needed) (deepEqual $keys $suits) (has (index . 1) (get $transport.spokenBy $side)) }}
+{{- if and (get $transport $side) (not $itself) (or $deployed (not $transport.deployable)) }}{{ $name }}
+{{- else if and (eq $side "servers") $needed }}tcp-fresh
 {{- else if $sigtag }}native
 {{- end }}
 {{- end }}

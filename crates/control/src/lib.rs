@@ -16,6 +16,22 @@ use serde_json::{Value, json};
 /// The longest request, in bytes. A longer one ends its connection.
 const MAX_REQUEST: u64 = 1 << 20;
 
+/// A name as the link's trace and the sidecar's journal both write it: in lower case, absolute,
+/// and with no comma or quote.
+pub fn name_text<'a>(labels: impl Iterator<Item = &'a [u8]>) -> String {
+    let mut text = String::new();
+    for label in labels.filter(|label| !label.is_empty()) {
+        for byte in label.iter().map(u8::to_ascii_lowercase) {
+            match byte {
+                b'a'..=b'z' | b'0'..=b'9' | b'_' | b'*' | b'?' | b'-' => text.push(byte.into()),
+                _ => text += &format!("\\{byte:03}"),
+            }
+        }
+        text.push('.');
+    }
+    if text.is_empty() { ".".into() } else { text }
+}
+
 /// Binds `path` and answers requests with `handle`, on background threads, until the process ends.
 pub fn serve<R, H>(path: &Path, handle: H) -> io::Result<()>
 where

@@ -11,6 +11,8 @@ use crate::recent::Recent;
 
 /// RFC 1035's limit, which old firewalls still enforce.
 const MAX_CLASSIC_UDP: usize = 512;
+/// Of DNS over TLS and over QUIC.
+const ENCRYPTED_PORT: u16 = 853;
 /// This many of the most recently active connections are always remembered.
 const CONNECTIONS: usize = 50_000;
 /// A segment further than this from where its client's stream stood belongs to another connection
@@ -30,6 +32,9 @@ pub enum Rule {
     LargeUdp,
     Tcp,
     UnseenTcp,
+    SynData,
+    #[serde(rename = "port-853")]
+    Port853,
 }
 
 type Endpoint = (IpAddr, u16);
@@ -81,6 +86,11 @@ impl Middlebox {
             Rule::LargeUdp => udp.is_some_and(|udp| udp.length > MAX_CLASSIC_UDP),
             Rule::Tcp => dns.is_some_and(|transport| transport.tcp.is_some()),
             Rule::UnseenTcp => seen == Some(false),
+            Rule::SynData => dns.is_some_and(|transport| {
+                transport.tcp.as_ref().is_some_and(|tcp| tcp.syn()) && transport.length > 0
+            }),
+            Rule::Port853 => (packet.transport.as_ref())
+                .is_some_and(|own| [own.src_port, own.dst_port].contains(&ENCRYPTED_PORT)),
         })
     }
 

@@ -1,6 +1,6 @@
 //! The CSV trace: one row a packet. No field can hold a comma or a quote.
 
-use std::fmt::{self, Display, Formatter, Write};
+use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
 use domain::base::Header;
@@ -148,17 +148,7 @@ fn flags(tcp: &TcpHeaderSlice) -> String {
 }
 
 fn name<'a>(labels: impl Iterator<Item = &'a Label>) -> String {
-    let mut text = String::new();
-    for label in labels.filter(|label| !label.is_root()) {
-        for byte in label.as_slice().iter().map(u8::to_ascii_lowercase) {
-            match byte {
-                b'a'..=b'z' | b'0'..=b'9' | b'_' | b'*' | b'?' | b'-' => text.push(byte.into()),
-                _ => write!(text, "\\{byte:03}").expect("a string takes any text"),
-            }
-        }
-        text.push('.');
-    }
-    if text.is_empty() { ".".into() } else { text }
+    pqdns_control::name_text(labels.map(Label::as_slice))
 }
 
 /// A value, or an empty field.

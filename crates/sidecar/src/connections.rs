@@ -16,7 +16,7 @@ pub struct Connections {
     clients: BTreeSet<(Instant, Token)>,
     max_clients: usize,
     /// A client is disconnected after this long without a whole message either way.
-    idle: Duration,
+    pub idle: Duration,
     /// The connections that the sidecar opened.
     opened: HashSet<Path>,
     /// The neighbours that have been written to in this turn.
@@ -55,6 +55,7 @@ impl Connections {
         } else {
             self.opened.insert(stream.path);
         }
+        self.buffered += stream.buffered();
         self.streams.insert(token, stream);
         Ok(())
     }
@@ -100,6 +101,7 @@ impl Connections {
             self.buffered -= stream.buffered();
             self.clients.remove(&(stream.last_active, token));
             self.opened.remove(&stream.path);
+            stream.close();
         }
     }
 

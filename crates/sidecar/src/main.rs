@@ -6,6 +6,7 @@ mod connections;
 mod control;
 mod divert;
 mod firewall;
+mod journal;
 mod metrics;
 mod network;
 mod options;
@@ -14,6 +15,8 @@ mod role;
 mod server;
 mod socket;
 mod stream;
+mod stream_options;
+mod streaming;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -23,11 +26,17 @@ use anyhow::{Context, Result};
 
 use crate::control::{Command, Snapshot};
 use crate::network::Network;
-use crate::options::{Common, Options};
+use crate::options::{Common, Options, Program};
 use crate::role::Role;
 
 fn main() -> ExitCode {
-    match run(&Options::from_command_line()) {
+    let done = match Program::from_command_line() {
+        Program::Sidecar(options) => run(&options),
+        Program::Certificate(certificate) => certificate
+            .pem()
+            .and_then(|pem| Ok(io::stdout().write_all(pem.as_bytes())?)),
+    };
+    match done {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("pqdns-sidecar: {error:#}");
@@ -88,7 +97,7 @@ fn serve<R: Role>(
         role.timeout(&mut network, polled);
         for command in commands.pending() {
             match command {
-                Command::Stop => return Ok(()),
+                Command::Stop => return role.flush().context("cannot write the journal"),
                 Command::Reset(done) => {
                     role.reset(&mut network);
                     role.forget_zones();
@@ -99,13 +108,14 @@ fn serve<R: Role>(
                     done.send(()).ok();
                 }
                 Command::Snapshot(reply) => {
+                    role.flush().context("cannot write the journal")?;
                     let mut counters = role.counters().clone();
-                    counters.evictions += network.connections.evictions;
+                    counters.evictions += network.evictions();
                     counters.socket_errors += network.errors;
                     reply
                         .send(Snapshot {
                             counters,
-                            state_bytes: role.state_bytes() + network.connections.buffered(),
+                            state_bytes: role.state_bytes() + network.buffered(),
                         })
                         .ok();
                 }

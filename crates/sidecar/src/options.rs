@@ -9,12 +9,14 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, value_parser};
+use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
+use pqdns_encrypted::handshake;
 use pqdns_transports::pool;
 use pqdns_transports::retries::Retries;
 use pqdns_transports::transport::{Settings, Transport};
 
 use crate::firewall::EMBEDDED_MARK;
+use crate::stream_options::{Credentials, Encryption, SelfSigned};
 
 /// The least cap leaves every table room for the largest message.
 const MEMORY: RangeInclusive<ByteSize> = ByteSize::mib(2)..=ByteSize::gib(64);
@@ -24,12 +26,20 @@ const TCP_MSS: RangeInclusive<i64> = 536..=32_767;
 const PRIVATE_TYPES: RangeInclusive<i64> = 65_280..=65_534;
 
 const MILLISECONDS: RangeInclusive<u64> = 0..=600_000;
-/// How long a client's connection may be idle.
 const CLIENT_IDLE: Duration = Duration::from_secs(20);
 
 /// Carries large DNS answers beside an unmodified resolver or name server.
 #[derive(Parser)]
 #[command(name = "pqdns-sidecar", version)]
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
+pub enum Program {
+    #[command(flatten)]
+    Sidecar(Options),
+    /// Print a self-signed certificate and its key, for a name server that speaks TLS itself
+    Certificate(SelfSigned),
+}
+
+#[derive(Subcommand)]
 #[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Options {
     /// Run beside a resolver, and fetch whole answers for it
@@ -72,6 +82,8 @@ pub struct Common {
     /// Serve Prometheus metrics here, at /metrics
     #[arg(long, value_name = "ADDR:PORT", value_parser = address)]
     pub metrics: Option<SocketAddr>,
+    #[command(flatten)]
+    pub encryption: Encryption,
 }
 
 #[derive(Args)]
@@ -105,6 +117,12 @@ pub struct ResolverOptions {
     /// For tcp-hint: the algorithms of the root's trust anchor
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     pub root_algorithms: Vec<u8>,
+    /// How long a stream to a new server may be silent before port 53 is asked too [default: --first-timeout]
+    #[arg(long, value_name = "MS", value_parser = time)]
+    first_contact: Option<Duration>,
+    /// For dot and doq: write which questions were on which connection to this CSV file
+    #[arg(long, value_name = "FILE")]
+    pub journal: Option<PathBuf>,
     #[command(
         flatten,
         next_help_heading = "The resolver's own rules, with times in milliseconds"
@@ -179,20 +197,29 @@ pub struct ServerOptions {
     #[arg(long, value_name = "N", default_value_t = Settings::DEFAULT_HANDSHAKE_RATE)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     pub handshake_rate: u32,
+    /// How long a client's connection may be idle
+    #[arg(long, value_name = "MS", value_parser = time, default_value = millis(CLIENT_IDLE))]
+    client_idle: Duration,
+    #[command(flatten)]
+    pub credentials: Credentials,
 }
 
-impl Options {
+impl Program {
     /// Exits with status 2 on bad input.
     pub fn from_command_line() -> Self {
-        let options = Self::parse();
-        if let Err(problem) = options.check() {
+        let program = Self::parse();
+        if let Self::Sidecar(options) = &program
+            && let Err(problem) = options.check()
+        {
             Self::command()
                 .error(ErrorKind::ValueValidation, problem)
                 .exit();
         }
-        options
+        program
     }
+}
 
+impl Options {
     pub fn common(&self) -> &Common {
         match self {
             Self::Resolver(options) => &options.common,
@@ -207,7 +234,7 @@ impl Options {
             Self::Resolver(ResolverOptions { rules, .. }) => {
                 CLIENT_IDLE.max(rules.pool_idle.max(rules.give_up) * 3 / 2)
             }
-            Self::Server(_) => CLIENT_IDLE,
+            Self::Server(options) => options.client_idle,
         }
     }
 
@@ -241,6 +268,9 @@ impl Options {
             Self::Resolver(options) => {
                 options.rules.check()?;
                 options.upstream
+            }
+            Self::Server(options) if options.client_idle.is_zero() => {
+                return Err("--client-idle must be at least 1".into());
             }
             Self::Server(options) => Some(options.upstream),
         };
@@ -278,6 +308,11 @@ impl Common {
         self.memory / 2
     }
 
+    /// Tickets have a further sixteenth.
+    pub fn handshake(&self) -> handshake::Settings {
+        self.encryption.handshake(self.memory / 16)
+    }
+
     pub fn settings(&self) -> Settings {
         let seconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         Settings {
@@ -298,6 +333,10 @@ impl Common {
 impl ResolverOptions {
     pub fn mark(&self) -> u32 {
         self.mark.unwrap_or(self.transparent.into())
+    }
+
+    pub fn first_contact(&self) -> Duration {
+        self.first_contact.unwrap_or(self.rules.first_timeout)
     }
 }
 

@@ -2,25 +2,30 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::net::SocketAddr;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use mio::Token;
+use pqdns_encrypted::quic::Quic;
+use pqdns_encrypted::tls::Connector;
 use pqdns_ladders::verdict::{self, Verdict};
 use pqdns_transports::counters::Counters;
 use pqdns_transports::message::read_u16;
-use pqdns_transports::pool::Pool;
+use pqdns_transports::pool::{self, Pool};
 use pqdns_transports::resolver::{Action, ExchangeId, Handshake, Resolver};
-use pqdns_transports::transport::Settings;
+use pqdns_transports::streams;
+use pqdns_transports::transport::{Settings, Stream};
 
 use crate::divert::Diversion;
 use crate::firewall;
+use crate::journal::Journal;
 use crate::network::{Event, Network};
 use crate::options::ResolverOptions;
 use crate::role::Role;
 use crate::socket::{self, Clients};
+use crate::streaming::Streaming;
 
 const DEFAULT_QUEUE: u16 = 5301;
 
@@ -49,6 +54,8 @@ pub struct ResolverRole {
     /// The ordinary connections.
     pool: Pool<Token, ExchangeId>,
     asked: HashMap<ExchangeId, Asked>,
+    /// If the transport is a stream.
+    streaming: Option<Streaming>,
     /// The resolver's, on ladders.
     verdicts: Option<File>,
 }
@@ -81,12 +88,12 @@ pub fn start(
             firewall::resolver_rules(&servers, queue),
         )?)?;
     }
-    let most_kept = if common.transport.fresh_connections {
-        0
-    } else {
-        sockets / 3
-    };
-    let pool = options.rules.pool(most_kept);
+    // A stream keeps its connections if it is told to.
+    let fresh = common.transport.fresh_connections && common.transport.stream.is_none();
+    let pool = options.rules.pool(if fresh { 0 } else { sockets / 3 });
+    let streaming = (common.transport.stream).map(|kind| streaming(kind, options, network, pool));
+    let streaming = streaming.transpose()?;
+    let kept = pool.size * (1 + usize::from(streaming.is_some()));
     let verdicts = options.sigtag.as_deref().map(|path| {
         verdict::open_pipe(path).with_context(|| format!("cannot read {}", path.display()))
     });
@@ -99,7 +106,7 @@ pub fn start(
             root_algorithms: options.root_algorithms.clone().leak(),
             local_clients: options.transparent,
             // An exchange holds up to three sockets.
-            max_exchanges: (sockets - pool.size) / 3,
+            max_exchanges: (sockets - kept) / 3,
             ..common.settings()
         }),
         upstream: options.upstream,
@@ -108,8 +115,45 @@ pub fn start(
         owners: HashMap::new(),
         pool: Pool::new(pool),
         asked: HashMap::new(),
+        streaming,
         verdicts: verdicts.transpose()?,
     })
+}
+
+fn streaming(
+    kind: Stream,
+    options: &ResolverOptions,
+    network: &mut Network,
+    pool: pool::Limits,
+) -> Result<Streaming> {
+    let (common, handshake) = (&options.common, options.common.handshake());
+    match kind {
+        Stream::Tcp => {}
+        Stream::FastOpen => socket::require_fast_open(false)?,
+        Stream::Tls => network.tls = Some(Connector::new(&handshake)),
+        Stream::Quic => {
+            let tuning = common.encryption.tuning(network.connections.idle);
+            network.quic = Some(Quic::resolver(&handshake, &tuning)?);
+        }
+    }
+    let encrypted = common.transport.is_encrypted();
+    let limits = streams::Limits {
+        pool,
+        first_contact: options.first_contact(),
+        tickets: encrypted && handshake.resumption,
+        memory: handshake.memory,
+    };
+    let journal = options.journal.as_deref().map(|path| {
+        Journal::create(path).with_context(|| format!("cannot write {}", path.display()))
+    });
+    let port = encrypted.then_some(common.encryption.encrypted_port);
+    Ok(Streaming::new(
+        kind,
+        port,
+        options.mark(),
+        limits,
+        journal.transpose()?,
+    ))
 }
 
 impl ResolverRole {
@@ -131,6 +175,13 @@ impl ResolverRole {
     }
 
     fn act(&mut self, network: &mut Network) {
+        self.take_actions(network);
+        while (self.streaming.as_mut()).is_some_and(|own| own.step(network, &mut self.resolver)) {
+            self.take_actions(network);
+        }
+    }
+
+    fn take_actions(&mut self, network: &mut Network) {
         while let Some(action) = self.resolver.next_action() {
             match action {
                 Action::Send {
@@ -175,12 +226,24 @@ impl ResolverRole {
                         network.send(token, &message);
                     }
                 }
+                Action::Stream {
+                    exchange,
+                    server,
+                    message,
+                } => {
+                    if let Some(streaming) = &mut self.streaming {
+                        streaming.ask(network, exchange, server, &message);
+                    }
+                }
                 Action::Inject(packet) => network.inject(&packet),
                 Action::Reply { client, message } => network.reply(client, &message),
                 Action::Disconnect(exchange) => {
                     if let Some(asked) = self.asked.remove(&exchange) {
                         self.pool
                             .release(Instant::now(), asked.token, asked.id, asked.answered);
+                    }
+                    if let Some(streaming) = &mut self.streaming {
+                        streaming.release(exchange);
                     }
                     self.close(network, (exchange, Own::Embedded));
                 }
@@ -300,6 +363,13 @@ impl Role for ResolverRole {
     const NAME: &str = "resolver";
 
     fn handle(&mut self, network: &mut Network, event: Event) {
+        let rest = match &mut self.streaming {
+            Some(streaming) => streaming.handle(&mut self.resolver, event),
+            None => Some(event),
+        };
+        let Some(event) = rest else {
+            return self.act(network);
+        };
         let now = Instant::now();
         match event {
             Event::Request {
@@ -311,10 +381,10 @@ impl Role for ResolverRole {
                 self.resolver
                     .query(now, client, self.upstream.unwrap_or(local), &message);
             }
-            Event::Accepted(..) => {}
+            Event::Accepted(..) | Event::AcceptedQuic | Event::Progress(..) => {}
             Event::Connected(token) => self.connected(now, token),
             Event::Message(token, message) => self.receive(now, token, &message),
-            Event::Failed(token) => self.failed(network, now, token),
+            Event::Closed(token) | Event::Failed(token) => self.failed(network, now, token),
             Event::Diverted(id, packet) => {
                 let verdict = self.resolver.divert(now, &packet);
                 // The query that waits for this SYN is more urgent than dropping it.
@@ -330,6 +400,7 @@ impl Role for ResolverRole {
             .deadline()
             .into_iter()
             .chain(self.pool.deadline())
+            .chain(self.streaming.as_ref().and_then(Streaming::deadline))
             .min()
     }
 
@@ -340,12 +411,18 @@ impl Role for ResolverRole {
         }
         self.resolver.timeout(Instant::now(), due);
         self.pool.expire(due);
+        if let Some(streaming) = &mut self.streaming {
+            streaming.timeout(due);
+        }
         self.act(network);
     }
 
     fn reset(&mut self, network: &mut Network) {
         self.resolver.reset(Instant::now());
         self.pool.clear();
+        if let Some(streaming) = &mut self.streaming {
+            streaming.reset(network);
+        }
         self.act(network);
     }
 
@@ -353,11 +430,15 @@ impl Role for ResolverRole {
         self.resolver.forget_zones();
     }
 
+    fn flush(&mut self) -> io::Result<()> {
+        (self.streaming.as_mut()).map_or(Ok(()), Streaming::flush_journal)
+    }
+
     fn counters(&mut self) -> &mut Counters {
         self.resolver.counters()
     }
 
     fn state_bytes(&self) -> usize {
-        self.resolver.state_bytes()
+        self.resolver.state_bytes() + self.streaming.as_ref().map_or(0, Streaming::bytes)
     }
 }

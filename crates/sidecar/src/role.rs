@@ -1,5 +1,6 @@
 //! What the event loop needs of either role.
 
+use std::io;
 use std::time::Instant;
 
 use pqdns_transports::counters::Counters;
@@ -18,6 +19,10 @@ pub trait Role {
     fn reset(&mut self, network: &mut Network);
     /// Forgets what goes with a resolver's cache.
     fn forget_zones(&mut self) {}
+    /// Writes out what it has recorded.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
     fn counters(&mut self) -> &mut Counters;
     fn state_bytes(&self) -> usize;
 }

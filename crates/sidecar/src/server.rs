@@ -1,20 +1,23 @@
 //! The server role: carries out the state machine's actions, and reports what sockets do.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::time::Instant;
 
 use anyhow::Result;
 use mio::Token;
+use pqdns_encrypted::quic::{self, Quic};
+use pqdns_encrypted::tls::Acceptor;
 use pqdns_transports::counters::Counters;
 use pqdns_transports::server::{Action, Server};
-use pqdns_transports::transport::Settings;
+use pqdns_transports::transport::{Settings, Stream};
 
 use crate::divert::Diversion;
 use crate::firewall;
 use crate::network::{Event, Network};
 use crate::options::ServerOptions;
 use crate::role::Role;
-use crate::socket::Clients;
+use crate::socket::{self, Clients};
 
 const DEFAULT_QUEUE: u16 = 5302;
 
@@ -27,11 +30,17 @@ pub struct ServerRole {
 
 pub fn start(options: &ServerOptions, network: &mut Network) -> Result<ServerRole> {
     let common = &options.common;
+    let fast_open = common.transport.stream == Some(Stream::FastOpen);
+    if fast_open {
+        socket::require_fast_open(true)?;
+    }
+    let mss = options.tcp_mss;
+    let clients = Clients::Remote { mss, fast_open };
     for &address in &common.listen {
-        let clients = Clients::Remote {
-            mss: options.tcp_mss,
-        };
         network.listen(address, clients, !common.no_guard)?;
+    }
+    if common.transport.is_encrypted() {
+        listen_encrypted(options, network, clients)?;
     }
     if common.transport.diverts_tcp {
         let queue = common.queue.unwrap_or(DEFAULT_QUEUE);
@@ -52,6 +61,38 @@ pub fn start(options: &ServerOptions, network: &mut Network) -> Result<ServerRol
         upstream: options.upstream,
         connection: None,
     })
+}
+
+/// On each address, at the port for TLS or QUIC.
+fn listen_encrypted(
+    options: &ServerOptions,
+    network: &mut Network,
+    clients: Clients,
+) -> Result<()> {
+    let (common, credentials) = (&options.common, &options.credentials);
+    let (identity, lifetime) = (credentials.identity()?, credentials.ticket_lifetime);
+    let port = common.encryption.encrypted_port;
+    let addresses = common
+        .listen
+        .iter()
+        .map(|own| SocketAddr::new(own.ip(), port));
+    let mut addresses = addresses.collect::<BTreeSet<_>>().into_iter();
+    if common.transport.stream == Some(Stream::Tls) {
+        let tls = Acceptor::new(&common.handshake(), identity, lifetime)?;
+        let guard = !common.no_guard;
+        return addresses
+            .try_for_each(|at| network.listen_tcp(at, clients, guard, Some(tls.clone())));
+    }
+    let tuning = common.encryption.tuning(network.connections.idle);
+    let most = common.stream_memory() / quic::CONNECTION_BYTES;
+    network.quic = Some(Quic::server(
+        &common.handshake(),
+        &tuning,
+        identity,
+        lifetime,
+        most,
+    )?);
+    addresses.try_for_each(|address| network.listen_quic(address, clients))
 }
 
 impl ServerRole {
@@ -86,9 +127,10 @@ impl Role for ServerRole {
                 client, message, ..
             } => self.server.request(now, client, &message),
             Event::Accepted(client, path) => self.server.accepted(now, client, path),
-            Event::Connected(_) => {}
+            Event::AcceptedQuic => self.server.counters().quic_connections += 1,
+            Event::Connected(_) | Event::Progress(..) => {}
             Event::Message(_, message) => self.server.answer(now, &message),
-            Event::Failed(_) => {
+            Event::Closed(_) | Event::Failed(_) => {
                 self.connection = None;
                 self.server.upstream_closed();
             }
@@ -108,7 +150,7 @@ impl Role for ServerRole {
 
     fn reset(&mut self, network: &mut Network) {
         self.server.reset();
-        network.connections.close_clients(Instant::now());
+        network.close_clients();
     }
 
     fn counters(&mut self) -> &mut Counters {

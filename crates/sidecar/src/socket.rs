@@ -43,7 +43,7 @@ pub enum Clients {
     /// The same, by what it addresses to other hosts.
     Diverted,
     /// Resolvers across the network. The segment size sets how much the initial window holds.
-    Remote { mss: u32 },
+    Remote { mss: u32, fast_open: bool },
 }
 
 pub fn listen_tcp(address: SocketAddr, clients: Clients, guard: bool) -> io::Result<TcpListener> {
@@ -55,7 +55,12 @@ pub fn listen_tcp(address: SocketAddr, clients: Clients, guard: bool) -> io::Res
     match clients {
         Clients::Neighbour => {}
         Clients::Diverted => take_diverted(&socket, address)?,
-        Clients::Remote { mss } => socket.set_tcp_mss(mss)?,
+        Clients::Remote { mss, fast_open } => {
+            socket.set_tcp_mss(mss)?;
+            if fast_open {
+                sockopt::set(&socket, libc::SOL_TCP, libc::TCP_FASTOPEN, BACKLOG)?;
+            }
+        }
     }
     if guard {
         sockopt::set(&socket, libc::SOL_TCP, libc::TCP_SYNCNT, SYN_ACK_RETRIES)?;
@@ -129,8 +134,17 @@ impl Spare {
 }
 
 impl Dialler {
-    pub fn connect_tcp(&mut self, address: SocketAddr, mark: u32) -> io::Result<TcpStream> {
+    /// With `fast_open`, a kernel that has the server's cookie holds the SYN for the first write.
+    pub fn connect_tcp(
+        &mut self,
+        address: SocketAddr,
+        mark: u32,
+        fast_open: bool,
+    ) -> io::Result<TcpStream> {
         let socket = self.take(Type::STREAM, address, mark)?;
+        if fast_open {
+            sockopt::set(&socket, libc::SOL_TCP, libc::TCP_FASTOPEN_CONNECT, 1)?;
+        }
         match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
             _ => Ok(TcpStream::from_std(socket.into())),
@@ -208,4 +222,15 @@ fn open(address: SocketAddr, kind: Type, mark: u32) -> io::Result<Socket> {
 /// Fails now, and not at the first query, if the process may not mark its sockets.
 pub fn check_mark(address: SocketAddr, mark: u32) -> io::Result<()> {
     open(address, Type::DGRAM, mark).map(drop)
+}
+
+/// The kernel would otherwise fall back to ordinary handshakes without a word.
+pub fn require_fast_open(server: bool) -> Result<()> {
+    let setting = std::fs::read_to_string("/proc/sys/net/ipv4/tcp_fastopen")?;
+    let bit = 1 << u8::from(server);
+    ensure!(
+        setting.trim().parse::<u32>()? & bit != 0,
+        "Fast Open needs the bit {bit} of the sysctl net.ipv4.tcp_fastopen"
+    );
+    Ok(())
 }

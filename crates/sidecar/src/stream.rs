@@ -1,4 +1,4 @@
-//! DNS messages over one TCP connection, each preceded by its length.
+//! DNS messages over one TCP connection, with or without TLS, each preceded by its length.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
@@ -6,7 +6,9 @@ use std::net::SocketAddr;
 use std::time::Instant;
 
 use mio::net::TcpStream;
+use pqdns_encrypted::tls::Tls;
 use pqdns_kernel::sockopt;
+use pqdns_transports::streams::Progress;
 use pqdns_transports::transport::Path;
 
 /// A client that leaves this many bytes unread has no further query taken until it catches up.
@@ -26,6 +28,9 @@ pub struct Stream {
     /// for an acknowledgement which the kernel would delay, so each read is acknowledged at once.
     pub neighbour: bool,
     connecting: bool,
+    /// Whether the first write may go in the SYN.
+    pub fast_open: bool,
+    pub tls: Option<Box<Tls>>,
     input: Frames,
     output: VecDeque<u8>,
     /// Messages read less messages written.
@@ -36,6 +41,7 @@ pub struct Stream {
 
 pub enum Reading {
     Connected,
+    Progress(Progress),
     Message(Vec<u8>),
     Blocked,
     Closed,
@@ -57,6 +63,8 @@ impl Stream {
             accepted,
             neighbour,
             connecting: !accepted,
+            fast_open: false,
+            tls: None,
             input: Frames::default(),
             output: VecDeque::new(),
             owed: 0,
@@ -83,6 +91,9 @@ impl Stream {
             if self.accepted && self.output.len() > MAX_BACKLOG {
                 return Ok(Reading::Blocked);
             }
+            if let Some(progress) = self.tls.as_mut().and_then(|tls| tls.progress()) {
+                return Ok(Reading::Progress(progress));
+            }
             if let Some(message) = self.input.pop() {
                 self.owed += 1;
                 self.last_active = Instant::now();
@@ -99,7 +110,7 @@ impl Stream {
             }
             match self.socket.read(scratch) {
                 Ok(0) => self.peer_finished = true,
-                Ok(length) => self.input.push(&scratch[..length]),
+                Ok(length) => self.receive(&scratch[..length])?,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     if self.neighbour {
                         sockopt::set(
@@ -116,12 +127,30 @@ impl Stream {
         }
     }
 
+    fn receive(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some(tls) = &mut self.tls else {
+            self.input.push(bytes);
+            return Ok(());
+        };
+        let closed = tls.receive(bytes, &mut self.input.0);
+        // The handshake's next flight, or the alert that says what went wrong.
+        self.flush()?;
+        self.peer_finished |= closed?;
+        Ok(())
+    }
+
     /// Queues length and message together, and says whether [`Self::advance`] has work to do.
     /// With `gather`, the caller will flush, so that one write can serve several messages.
     pub fn write(&mut self, message: &[u8], gather: bool) -> bool {
-        self.output.reserve(2 + message.len());
-        self.output.extend((message.len() as u16).to_be_bytes());
-        self.output.extend(message);
+        let length = (message.len() as u16).to_be_bytes();
+        if let Some(tls) = &mut self.tls {
+            // A session that takes nothing more has failed, which reading will show.
+            tls.send(&[&length, message].concat()).ok();
+        } else {
+            self.output.reserve(2 + message.len());
+            self.output.extend(length);
+            self.output.extend(message);
+        }
         self.owed = self.owed.saturating_sub(1);
         self.last_active = Instant::now();
         let waits = gather && self.output.len() < MAX_GATHERED;
@@ -130,7 +159,10 @@ impl Stream {
 
     /// A socket that is full or connecting will report when that changes.
     pub fn flush(&mut self) -> io::Result<()> {
-        if self.connecting {
+        if let Some(tls) = &mut self.tls {
+            tls.transmit(&mut self.output)?;
+        }
+        if self.connecting && !std::mem::take(&mut self.fast_open) {
             return Ok(());
         }
         while !self.output.is_empty() {
@@ -141,6 +173,8 @@ impl Stream {
             {
                 Ok(written) => drop(self.output.drain(..written)),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+                // The SYN has left without the data.
+                Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => return Ok(()),
                 Err(error) => return Err(error),
             }
         }
@@ -148,9 +182,18 @@ impl Stream {
         Ok(())
     }
 
+    /// Tells a TLS peer that nothing was cut off, unless it has left first.
+    pub fn close(mut self) {
+        if let Some(tls) = self.tls.as_mut().filter(|_| !self.peer_finished) {
+            tls.close();
+            self.flush().ok();
+        }
+    }
+
     /// The bytes that its buffers occupy.
     pub fn buffered(&self) -> usize {
-        self.input.0.capacity() + self.output.capacity()
+        let session = self.tls.as_ref().map_or(0, |tls| tls.bytes());
+        self.input.0.capacity() + self.output.capacity() + session
     }
 }
 

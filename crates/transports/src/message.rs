@@ -40,6 +40,7 @@ pub mod rcode {
 
 pub mod option {
     pub const COOKIE: u16 = 10;
+    pub const PADDING: u16 = 12;
     /// From the range for experiments, as in Verisign's examples.
     pub const SIGTAG: u16 = 65_050;
 }

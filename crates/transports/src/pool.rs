@@ -81,12 +81,13 @@ impl<C: Copy + Ord + Hash, Q: Copy> Pool<C, Q> {
 
     /// Notes that its handshake is complete, and gives the queries that waited for that.
     pub fn established(&mut self, name: C) -> Vec<Q> {
-        self.connections
-            .get_mut(&name)
-            .map_or(Vec::new(), |connection| {
-                connection.established = true;
-                connection.queries.values().copied().collect()
-            })
+        (self.connections.entry(name)).and_modify(|connection| connection.established = true);
+        self.queries(name)
+    }
+
+    pub fn queries(&self, name: C) -> Vec<Q> {
+        let connection = self.connections.get(&name);
+        connection.map_or(Vec::new(), |own| own.queries.values().copied().collect())
     }
 
     /// The query that a response with this ID is for.

@@ -48,13 +48,20 @@ pub enum Action {
         handshake: Handshake,
         message: Vec<u8>,
     },
+    /// Ask on the transport's stream. The caller reports the answer to `Resolver::tcp_message`,
+    /// or calls `Resolver::leave_stream`.
+    Stream {
+        exchange: ExchangeId,
+        server: SocketAddr,
+        message: Vec<u8>,
+    },
     /// Hand this IP packet to the local kernel as if it had arrived.
     Inject(Vec<u8>),
     Reply {
         client: Client,
         message: Vec<u8>,
     },
-    /// Close the exchange's TCP connections.
+    /// The exchange needs its connections no more.
     Disconnect(ExchangeId),
     /// Close the exchange's UDP port. This is its last action.
     Close(ExchangeId),

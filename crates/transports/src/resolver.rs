@@ -159,7 +159,7 @@ impl Resolver {
         self.drive(now, id, |exchange, _| exchange.established());
     }
 
-    /// Takes a message from either of the exchange's connections.
+    /// Takes a message from any of the exchange's connections.
     pub fn tcp_message(&mut self, now: Instant, id: ExchangeId, bytes: &[u8]) {
         self.drive(now, id, |exchange, shared| {
             exchange.tcp_message(shared, now, bytes)
@@ -171,6 +171,18 @@ impl Resolver {
         self.drive(now, id, |exchange, shared| {
             exchange.disconnected(shared, now, handshake)
         });
+    }
+
+    /// Its stream has failed or is slow to open, so it asks on port 53.
+    pub fn leave_stream(&mut self, now: Instant, id: ExchangeId) {
+        self.drive(now, id, |exchange, shared| {
+            exchange.leave_stream(shared, now)
+        });
+    }
+
+    /// Its stream needed a full handshake, although there was a ticket.
+    pub fn ticket_refused(&mut self, now: Instant, id: ExchangeId) {
+        self.drive(now, id, |exchange, shared| exchange.ticket_refused(shared));
     }
 
     /// Judges a packet that an embedded connection is sending, or any from a server's TCP port.

@@ -13,7 +13,7 @@ use crate::responder::{Context, Key, Responder};
 use crate::segment::{Segment, Verdict};
 use crate::table::Table;
 use crate::transport::{Client, Path, Settings};
-use crate::{protocols, reply, sigtag};
+use crate::{padding, protocols, reply, sigtag};
 
 /// How long an answer is kept for further requests: as long as a resolver keeps asking.
 const ANSWER_LIFETIME: Duration = Duration::from_secs(10);
@@ -357,7 +357,11 @@ impl Server {
                 Client::Udp(path) => self.limit(path, &query),
                 Client::Tcp(..) => MAX_MESSAGE,
             };
-            let message = permit.apply(&query, response, limit, &mut self.counters);
+            let mut message = permit.apply(&query, response, limit, &mut self.counters);
+            let encrypted = self.settings.transport.is_encrypted() && client.is_tcp();
+            if encrypted && query.option(option::PADDING).is_some() {
+                message = padding::padded(message, padding::ANSWER_BLOCK);
+            }
             self.actions.push_back(Action::Reply { client, message });
         }
     }

@@ -11,24 +11,29 @@ use crate::cookie;
 use crate::message::CLASSIC_UDP_SIZE;
 use crate::retries::Retries;
 
-/// The rows of `transports.toml` that a sidecar carries. That file explains the fields.
-pub static TRANSPORTS: LazyLock<Vec<Transport>> = LazyLock::new(|| {
+/// The rows of `transports.toml` whose queries start as datagrams. That file explains the fields.
+pub static TRANSPORTS: LazyLock<Vec<Transport>> = LazyLock::new(|| rows(false));
+/// Those whose queries start on a stream.
+pub static STREAMS: LazyLock<Vec<Transport>> = LazyLock::new(|| rows(true));
+
+fn rows(streams: bool) -> Vec<Transport> {
     let rows: toml::Table = include_str!("../../../testbed/pqdns/transports.toml")
         .parse()
         .expect("transports.toml is TOML");
     rows.into_iter()
-        .filter(|(_, row)| row.get("protocol").is_some())
+        .filter(|(_, row)| row.get("protocol").is_some() && row.get("stream").is_some() == streams)
         .map(|(name, row)| Transport {
             name: name.leak(),
             ..row.try_into().expect("transports.toml has whole rows")
         })
         .collect()
-});
+}
 
 /// Truncation and TCP as the resolver would have them, where sidecars are there only for SigTag.
 pub static NATIVE: Transport = Transport {
     name: "native",
     protocol: Protocol::Plain,
+    stream: None,
     sequential: false,
     fresh_connections: false,
     any_size: false,
@@ -43,6 +48,7 @@ pub struct Transport {
     #[serde(skip)]
     pub name: &'static str,
     pub protocol: Protocol,
+    pub stream: Option<Stream>,
     #[serde(default)]
     pub sequential: bool,
     #[serde(default)]
@@ -66,13 +72,26 @@ pub enum Protocol {
     TurboDns,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stream {
+    Tcp,
+    FastOpen,
+    Tls,
+    Quic,
+}
+
 fn classic_udp_size() -> u16 {
     CLASSIC_UDP_SIZE as u16
 }
 
 impl Transport {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        TRANSPORTS.iter().chain([&NATIVE])
+        TRANSPORTS.iter().chain(STREAMS.iter()).chain([&NATIVE])
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        matches!(self.stream, Some(Stream::Tls | Stream::Quic))
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -169,7 +188,7 @@ impl Settings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Client {
     Udp(Path),
-    /// A connection, by a number that the caller never reuses, and its peer.
+    /// A connection or a QUIC stream, by a number that the caller never reuses, and its peer.
     Tcp(usize, IpAddr),
 }
 

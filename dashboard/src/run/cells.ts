@@ -134,7 +134,7 @@ export const failed = (cell: CellResult, verb = "") =>
     .join(": ");
 
 export const fellBack = ({ upstream: { fallbackShare } }: CellResult) =>
-  fallbackShare ? `${percent(fallbackShare)} fell back to TCP` : "";
+  fallbackShare ? `${percent(fallbackShare)} fell back` : "";
 
 /** A name with what must not be parted from its transport's. */
 export const withFallbacks = (cell: CellResult, name = nameOf(cell)) =>

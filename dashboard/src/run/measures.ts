@@ -76,7 +76,7 @@ export const headlines = (cells: readonly CellResult[]) =>
 
 export const FALLBACKS = measure(
   "fallbacks",
-  "Exchanges that fell back to TCP",
+  "Exchanges that fell back",
   (cell) => cell.upstream.fallbackShare,
   percent,
 );

@@ -1,20 +1,23 @@
 """Sorts the resolver's packets into exchanges, and gives each exchange to a client's query.
 
 An exchange is one question to one server, with all that it takes to get the answer: a truncated
-reply and its TCP retry, or a map and its fragments. Nothing here knows the transport or its port.
+reply and its TCP retry, or a map and its fragments. Nothing here knows the transport. Where packets
+are encrypted, the sidecar's journal says which exchanges were under way on their connection.
 """
 
 from array import array
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 import dns.rdatatype
 import polars as pl
 
+from pqdns.analysis.journal import Entry
 from pqdns.analysis.packets import (
     AWAITED,
     CARRIES_DATA,
@@ -26,6 +29,7 @@ from pqdns.analysis.packets import (
     UPSTREAM,
     Hop,
 )
+from pqdns.node.addresses import ENCRYPTED_PORT
 from pqdns.scenario.units import SECOND
 
 #: What a query needs: a question, or a name on the way down to one.
@@ -39,7 +43,10 @@ _ON_THE_WAY = {"NS", "DS", "DNSKEY", "A", "AAAA"}
 _SILENCE = 4 * SECOND
 #: Sequence numbers this far apart are of two connections.
 _JUMP = 2**20
+#: With more exchanges than this on an encrypted connection, their round trips are not counted.
+_CROWD = 16
 _ARRIVES = attrgetter("arrives")
+_ENDS = itemgetter(0)
 
 
 @dataclass(slots=True, eq=False)
@@ -77,7 +84,9 @@ class Exchange:
     #: Whether it opened a connection, and whether it used one that was open.
     opened: bool = False
     reused: bool = False
-    answered_over_tcp: bool = False
+    #: Whether the start of its answer was found on a connection.
+    answer_seen: bool = False
+    crowded: bool = False
     bytes_sent: int = 0
     bytes_received: int = 0
     packets: int = 0
@@ -136,7 +145,7 @@ Owners = list[Exchange | None]
 
 @dataclass(slots=True, eq=False)
 class _Flow:
-    """The packets between one of the resolver's ports and one server: a TCP connection, or UDP."""
+    """The packets between one of the resolver's ports and one server: a connection, or UDP."""
 
     last_sent: int = 0
     #: The exchanges of its latest message, of its latest answer, and of each message by ID.
@@ -156,11 +165,13 @@ class _Flow:
     used: bool = False
     #: Without this, a server is only repeating itself on a connection that has gone.
     resolver_sent: bool = False
+    #: Of an encrypted connection: the exchanges on it, each behind the time at which it ends.
+    under_way: list[tuple[int, Exchange]] = field(default_factory=list)
 
 
 @dataclass
 class Connections:
-    """When the resolver's TCP connections were opened and closed, in no order."""
+    """When the resolver's TCP or QUIC connections were opened and closed, in no order."""
 
     from_before: int = 0
     opened: "array[int]" = field(default_factory=lambda: array("q"))
@@ -196,6 +207,11 @@ class Sorter:
         self._latest: dict[str, Exchange] = {}
         self._flows: dict[tuple[str, str, int | None], _Flow] = {}
         self._readable_ports: set[int | None] = set()
+        #: Without one, all that a hidden stream carries for a query is one exchange with no name.
+        self.journal: Iterator[Entry] | None = None
+        self._entry: Entry | None = None
+        #: When the first packet was sent. The journal also has what came before the recording.
+        self._began: int | None = None
 
     def admit(self, query: Query) -> None:
         for need in query.needs:
@@ -204,8 +220,16 @@ class Sorter:
     def sort(self, packets: pl.DataFrame) -> Owners:
         """A handshake's places in the list may be filled in later, until `expire` passes it."""
         owners: Owners = [None] * len(packets)
+        if self.journal and self._began is None and len(packets):
+            self._began, self._entry = packets["sentNs"][0], next(self.journal, None)
         upstream = packets.lazy().with_row_index("position").filter(UPSTREAM).select(_COLUMNS)
         for packet in map(_Packet._make, upstream.collect().iter_rows()):
+            while self.journal and self._entry and self._entry.asked <= packet.sent:
+                self._note(self._entry)
+                self._entry = next(self.journal, None)
+            if self.journal and packet.server_port == ENCRYPTED_PORT:
+                self._give_encrypted(packet, owners)
+                continue
             if packet.protocol == "other":
                 # ICMP, such as the resolver's answer to a reply that it has stopped waiting for.
                 self._give(self._latest.get(packet.server), packet, owners)
@@ -255,27 +279,78 @@ class Sorter:
     def _flow(self, packet: _Packet) -> _Flow:
         key = packet.server, packet.protocol, packet.port
         flow = self._flows.get(key)
-        if packet.protocol == "tcp" and _begins_connection(flow, packet):
-            before, flow = flow, _Flow(fresh=True, syn_seq=packet.seq if packet.syn else -1)
+        encrypted = self.journal is not None and packet.server_port == ENCRYPTED_PORT
+        if packet.protocol == "tcp" and not encrypted and _begins_connection(flow, packet):
+            flow = self._begin(key)
+            flow.syn_seq = packet.seq if packet.syn else -1
             flow.opened = None if packet.outbound else packet.sent
-            if before:
-                self._hand_over(before, before.fallback)
-                self.connections.add(before)
-            self._flows[key] = flow
         elif flow is None:
             flow = self._flows[key] = _Flow()
         flow.last_sent = packet.sent
-        if packet.protocol == "tcp":
+        if packet.protocol == "tcp" or encrypted:
             if packet.outbound:
                 flow.resolver_sent = True
             else:
                 flow.server_seq = packet.seq
-                if packet.syn and flow.opened is None:
+                if flow.opened is None and (
+                    packet.syn or (packet.protocol == "udp" and flow.fresh)
+                ):
                     flow.opened = packet.sent
             if packet.closes and flow.closed is None:
                 flow.closed = packet.sent
-            flow.used |= packet.carries_data
+            # QUIC's first packets carry data, and may reach no server.
+            flow.used |= packet.carries_data and not (encrypted and flow.fresh)
         return flow
+
+    def _begin(self, key: tuple[str, str, int | None]) -> _Flow:
+        if before := self._flows.get(key):
+            self._hand_over(before, before.fallback)
+            self.connections.add(before)
+        flow = self._flows[key] = _Flow(fresh=True)
+        return flow
+
+    def _note(self, entry: Entry) -> None:
+        key = entry.server, entry.protocol, entry.port
+        flow = self._flows.get(key)
+        if entry.name is None or entry.qtype is None:
+            if flow and flow.closed is None:
+                flow.closed = entry.asked
+            return
+        if self._began is None or entry.asked < self._began:
+            return
+        if entry.opened or flow is None:
+            flow = self._begin(key)
+            flow.fresh = entry.opened
+        flow.last_sent = entry.asked
+        exchange = self._asked(entry.asked, entry.server, entry.name, type_name(entry.qtype))
+        exchange.opened |= entry.opened
+        exchange.reused |= not exchange.opened
+        exchange.answer_seen |= entry.answered
+        exchange.tcp |= entry.protocol == "tcp"
+        exchange.udp |= entry.protocol == "udp"
+        insort(flow.under_way, (entry.ended, exchange), key=_ENDS)
+        if len(flow.under_way) > _CROWD:
+            # Those before it have been marked already, if there were more.
+            crowd = flow.under_way if len(flow.under_way) == _CROWD + 1 else [(0, exchange)]
+            for _, own in crowd:
+                own.crowded = True
+
+    def _give_encrypted(self, packet: _Packet, owners: Owners) -> None:
+        """Its bytes count for one exchange, and it may hold up all that are on its connection.
+
+        A packet from the server is of the next exchange to end. What follows the last answer, such
+        as a ticket, holds up none.
+        """
+        flow = self._flow(packet)
+        del flow.under_way[: bisect_right(flow.under_way, packet.sent, key=_ENDS)]
+        arrives = packet.sent if packet.outbound else packet.delivered or packet.sent
+        first = bisect_right(flow.under_way, arrives, key=_ENDS)
+        held_up = [exchange for _, exchange in flow.under_way[first : first + _CROWD]]
+        unsent = (own for own in held_up if packet.outbound and not own.bytes_sent)
+        flow.current = next(unsent, held_up[0] if held_up else flow.current)
+        self._count(flow.current, packet, owners)
+        for exchange in held_up:
+            self._wait_for(exchange, packet)
 
     def _exchange(self, flow: _Flow, packet: _Packet) -> Exchange | None:
         if (exchange := self._of_message(flow, packet)) is None:
@@ -291,7 +366,7 @@ class Sorter:
         if packet.protocol == "tcp":
             exchange.opened |= flow.fresh
             exchange.reused |= not (flow.fresh or exchange.opened)
-            exchange.answered_over_tcp |= not packet.outbound
+            exchange.answer_seen |= not packet.outbound
             flow.fresh = False
             self._hand_over(flow, exchange)
         return exchange
@@ -303,20 +378,20 @@ class Sorter:
                 return flow.by_id.get(packet.dns_id)
             asks = packet.outbound and packet.carries_data
             hidden = asks and packet.server_port not in self._readable_ports
-            return self._asked(packet, None, None) if hidden else None
+            return self._asked(packet.sent, packet.server, None, None) if hidden else None
         qtype = type_name(packet.qtype)
         if packet.outbound:
             self._readable_ports.add(packet.server_port)
-            return self._asked(packet, packet.name, qtype)
+            return self._asked(packet.sent, packet.server, packet.name, qtype)
         known = flow.by_id.get(packet.dns_id)
         if known and known.name == packet.name and known.qtype == qtype:
             return known
         # TurboDNS answers over TCP what was asked over UDP.
         return self._by_question.get((packet.server, packet.name, qtype))
 
-    def _asked(self, packet: _Packet, name: str | None, qtype: str | None) -> Exchange:
+    def _asked(self, now: int, server: str, name: str | None, qtype: str | None) -> Exchange:
         """A question is a new exchange once the query that caused the last has left."""
-        now, question = packet.sent, (packet.server, name, qtype)
+        question = server, name, qtype
         known = self._by_question.get(question)
         if known and known.query and now <= known.query.leaves:
             exchange = known
@@ -331,7 +406,7 @@ class Sorter:
                 self._unneeded_count += query is None
                 self._by_question[question] = exchange
         exchange.last_sent = now
-        self._latest[packet.server] = exchange
+        self._latest[server] = exchange
         return exchange
 
     def _cause(
@@ -360,14 +435,18 @@ class Sorter:
         flow.waiting.clear()
 
     def _give(self, exchange: Exchange | None, packet: _Packet, owners: Owners) -> None:
+        self._count(exchange, packet, owners)
+        if exchange and not exchange.closed:
+            self._wait_for(exchange, packet)
+
+    def _count(self, exchange: Exchange | None, packet: _Packet, owners: Owners) -> None:
         if exchange is None or exchange.closed:
             return
         owners[packet.position] = exchange
-        sent, delivered, outbound = packet.sent, packet.delivered, packet.outbound
         exchange.packets += 1
-        if sent < exchange.start:
-            exchange.start = sent
-        if outbound:
+        if packet.sent < exchange.start:
+            exchange.start = packet.sent
+        if packet.outbound:
             exchange.bytes_sent += packet.bytes
         else:
             exchange.bytes_received += packet.bytes
@@ -377,11 +456,14 @@ class Sorter:
             exchange.udp = True
         if packet.truncated:
             exchange.truncated = True
+        if packet.delivered is None:
+            exchange.dropped += 1
+
+    def _wait_for(self, exchange: Exchange, packet: _Packet) -> None:
+        sent, delivered, outbound = packet.sent, packet.delivered, packet.outbound
         if outbound or packet.awaited:
             exchange.hops.append((sent, delivered, outbound, packet.port, packet.fragment))
-        if delivered is None:
-            exchange.dropped += 1
-        elif packet.awaited:
+        if delivered is not None and packet.awaited:
             if exchange.end is None or delivered > exchange.end:
                 exchange.end = delivered
             # Mostly its own query is the only one that needs it.

@@ -17,7 +17,7 @@ from pqdns.analysis.distribution import stand_for_answers
 from pqdns.analysis.latency import Latency, Time
 from pqdns.analysis.load import Load, load_of, ratio, replays, total
 from pqdns.analysis.misses import with_misses
-from pqdns.analysis.software import Software
+from pqdns.analysis.software import CarriedBy, Software
 from pqdns.analysis.statistics import Interval, rounded
 from pqdns.plan.trust import Protection
 from pqdns.runs.reader import Run
@@ -47,7 +47,8 @@ class Upstream(Record):
     round_trips: float | None = None
     #: Of the exchanges with the servers, those that used TCP for any reason.
     tcp_share: float | None = None
-    #: Of the exchanges, those that left the cell's transport for ordinary TCP.
+    #: Of the exchanges, those that left the cell's transport for ordinary TCP. For a stream, those
+    #: that went to port 53, or needed the handshake that a cookie or a ticket was to save.
     fallback_share: float | None = None
     #: Of the exchanges, those that went over a connection that was already open.
     kept_connection_share: float | None = None
@@ -66,6 +67,8 @@ class CellResult(Record):
     software: Software
     #: What asks a server again when no answer comes, and the resolver whose timers it does that by.
     retried_by: RetriedBy
+    #: What speaks the transport at each end.
+    carried_by: CarriedBy | None = None
     queries: int
     answered: int
     #: Unknown with DNS Shotgun.
@@ -207,6 +210,7 @@ def _cell_result(run: Run, cell: CellEntry) -> CellResult:
         reason=worst.reason,
         software=software.of_cell(cell, run.manifest.environment),
         retried_by=software.retried_by(cell),
+        carried_by=software.carried_by(trials),
         queries=len(queries),
         answered=good,
         validated=None if by_shotgun else len(answered.filter("validated")),
@@ -277,7 +281,7 @@ def _failures(trials: list[Trial]) -> list[Failures]:
 
 
 def fallbacks(trials: list[Trial]) -> tuple[int, int] | None:
-    """The exchanges that fell back to TCP, and all of them, if every round has its count."""
+    """The exchanges that fell back, and all of them, if every round has its count."""
     counted = [trial.fallbacks for trial in trials if trial.fallbacks]
     if len(counted) < len(trials):
         return None

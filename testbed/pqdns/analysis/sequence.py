@@ -1,7 +1,7 @@
 """One query's packets in sequence, between the client, the resolver and the servers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -12,6 +12,7 @@ import polars as pl
 from pqdns.analysis.exchanges import type_name
 from pqdns.analysis.packets import CLIENT, LATER_FRAGMENT, QBF_PREFIX, RESOLVER
 from pqdns.analysis.query_rows import QueryRow, rows_of
+from pqdns.node.addresses import ENCRYPTED_PORT
 from pqdns.runs.reader import Run
 from pqdns.runs.records import Record
 from pqdns.runs.tables import PACKETS
@@ -71,8 +72,20 @@ class Packet(NamedTuple):
         return self.dst if self.outbound else self.src
 
     @property
+    def encrypted(self) -> bool:
+        return (self.dst_port if self.outbound else self.src_port) == ENCRYPTED_PORT
+
+    @property
     def opens(self) -> bool:
         return "S" in (self.tcp_flags or "")
+
+
+class Hidden(NamedTuple):
+    """What encryption hides of an exchange."""
+
+    question: str
+    #: When the last packet of its answer arrived, since the client began the query.
+    end_ms: float | None
 
 
 class Arrow(Record):
@@ -121,11 +134,15 @@ def sequence(run: Run, cell: str, number: int, query: int) -> PacketSequence | N
     shown = packets.head(MAX_PACKETS)
     trace = [Packet(*row) for row in shown.select(list(PACKETS)).iter_rows()]
     transport = str(run.cell(cell).resolved.get("transport"))
+    exchanges = run.of_round(cell, number).table("exchanges", cell, where=pl.col("query") == query)
+    asked = exchanges.select("exchange", "qtype", "name", "endMs").drop_nulls("name").rows()
+    hidden = {own: Hidden(f"{qtype} {name}", end) for own, qtype, name, end in asked}
+    owners = shown["exchange"].to_list()
     return PacketSequence(
         cell=cell,
         query=rows_of(own, queries)[0],
         nodes=list(dict.fromkeys([CLIENT, RESOLVER, *(packet.peer for packet in trace)])),
-        packets=list(arrows(trace, shown["exchange"].to_list(), own["startNs"][0], transport)),
+        packets=list(arrows(trace, owners, own["startNs"][0], transport, hidden)),
         omitted=len(packets) - len(shown),
     )
 
@@ -174,7 +191,11 @@ class _Exchange:
 
 
 def arrows(
-    trace: Sequence[Packet], exchanges: Sequence[int | None], start: int, transport: str
+    trace: Sequence[Packet],
+    exchanges: Sequence[int | None],
+    start: int,
+    transport: str,
+    hidden: Mapping[int | None, Hidden] = {},
 ) -> Iterator[Arrow]:
     by_exchange: dict[int | None, _Exchange] = defaultdict(lambda: _Exchange(transport))
     for packet, exchange in zip(trace, exchanges, strict=True):
@@ -182,7 +203,10 @@ def arrows(
     seen: set[tuple[Any, ...] | None] = set()
     for packet, exchange in zip(trace, exchanges, strict=True):
         own = by_exchange[exchange]
-        if own.asks_for_fragment(packet):
+        delivered_ms = packet.delivered and (packet.delivered - start) / MILLISECOND
+        if packet.encrypted:
+            kind, label = _of_encrypted(packet, own, hidden.get(exchange), delivered_ms)
+        elif own.asks_for_fragment(packet):
             kind, label = _fragment(packet, "fragment-request", "request for fragment")
         elif packet.protocol == "tcp" and packet.fragment != LATER_FRAGMENT:
             kind, label = _of_segment(packet)
@@ -198,7 +222,7 @@ def arrows(
             src=packet.src,
             dst=packet.dst,
             sent_ms=(packet.sent - start) / MILLISECOND,
-            delivered_ms=packet.delivered and (packet.delivered - start) / MILLISECOND,
+            delivered_ms=delivered_ms,
             bytes=packet.bytes,
             protocol=packet.protocol,
             kind=kind,
@@ -245,12 +269,32 @@ def _of_message(packet: Packet) -> tuple[Kind, str]:
 def _of_segment(packet: Packet) -> tuple[Kind, str]:
     flags = packet.tcp_flags or ""
     if packet.opens:
-        return "handshake", "SYN-ACK" if "A" in flags else "SYN"
+        query = f", with {_of_message(packet)[1]}" if packet.qname else ""
+        return "handshake", ("SYN-ACK" if "A" in flags else "SYN") + query
     if packet.payload:
         return ("segment", "TCP segment") if packet.qname is None else _of_message(packet)
     if "R" in flags or "F" in flags:
         return "close", "RST" if "R" in flags else "FIN"
     return "ack", "ACK"
+
+
+def _of_encrypted(
+    packet: Packet, own: _Exchange, hidden: Hidden | None, delivered_ms: float | None
+) -> tuple[Kind, str]:
+    """An exchange's first packet is named for its question, whichever packet carries that."""
+    name = "TLS" if packet.protocol == "tcp" else "QUIC"
+    kind: Kind = "segment"
+    if packet.protocol == "tcp" and not packet.payload:
+        kind, name = _of_segment(packet)
+    elif packet.protocol == "udp" and packet.proof in ("none", "token"):
+        kind, name = "handshake", "QUIC Initial" + ", with token" * (packet.proof == "token")
+    if hidden and packet is next((first for first in own.packets if first.outbound), None):
+        return "query" if kind == "segment" else kind, f"{name}, for {hidden.question}"
+    if hidden and delivered_ms and delivered_ms == hidden.end_ms:
+        together = [p for p in own.packets if p.delivered == packet.delivered and p.payload]
+        if packet in together[-1:]:
+            return "answer", f"{name}, end of answer"
+    return kind, name
 
 
 def _identity(packet: Packet, kind: Kind, exchange: int | None) -> tuple[Any, ...] | None:

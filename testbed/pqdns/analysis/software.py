@@ -1,12 +1,14 @@
-"""Which resolver and servers a stored cell ran, and what asked the servers again."""
+"""Which resolver and servers a stored cell ran, and what carried and repeated its queries."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from pqdns.runs.records import CellEntry, Environment, Record
+from pqdns.runs.records import CellEntry, Environment, Record, Trial
+from pqdns.scenario.network import role
 from pqdns.scenario.programs import OwnProgram
+from pqdns.scenario.zones import LEVELS
 from pqdns.software import RESOLVERS, SERVERS
 from pqdns.software.drivers import CUSTOM, Driver, version_in
 from pqdns.transports import TRANSPORTS, RetriedBy
@@ -19,6 +21,12 @@ class Release(Record):
     #: Of the user's own program, whose `name` is `custom`.
     title: str | None = None
     sha256: str | None = None
+
+
+class CarriedBy(Record):
+    resolver: Literal["product", "sidecar"]
+    #: `mixed` where only some levels' servers have a sidecar.
+    servers: Literal["product", "sidecar", "mixed"]
 
 
 class Software(Record):
@@ -87,3 +95,15 @@ def retried_by(cell: CellEntry) -> RetriedBy:
     transport = TRANSPORTS.get(cell.resolved["transport"])
     beside = transport and transport.is_beside_resolver(cell.resolved["sidecar"]["side"])
     return "sidecar" if beside else "resolver"
+
+
+def carried_by(trials: list[Trial]) -> CarriedBy | None:
+    """From the sidecars that gave counters. None if nothing was measured."""
+    if not (measured := [trial for trial in trials if trial.network]):
+        return None
+    beside = {role(node) for node in measured[0].sidecars}
+    levels = beside.intersection(LEVELS)
+    return CarriedBy(
+        resolver="sidecar" if "resolver" in beside else "product",
+        servers="sidecar" if len(levels) == len(LEVELS) else "mixed" if levels else "product",
+    )

@@ -14,6 +14,7 @@ from typing import TypeVar
 import polars as pl
 
 from pqdns.analysis.exchanges import EVERYTHING, Exchange, Need, Owners, Query, Sorter
+from pqdns.analysis.journal import Entry
 from pqdns.analysis.packets import PEER_PORT, UPSTREAM, round_trips
 from pqdns.node.replay import ANSWERED, ROWS
 from pqdns.plan.zones import names
@@ -67,6 +68,10 @@ class Reader:
         self._rows = self._timed(pl.DataFrame(schema=ROWS))
         self._admitted: deque[Query] = deque()
         self._held: deque[tuple[pl.DataFrame, Owners]] = deque()
+
+    def follow(self, entries: Iterator[Entry]) -> None:
+        """The journal that encrypted packets need, in order of asking."""
+        self._sorter.journal = entries
 
     def read(self, batches: Iterable[pl.DataFrame]) -> Iterator[list[Part]]:
         """For each batch of `runs.tables.PACKETS`, in order of sending, the rows that are ready."""
@@ -203,8 +208,8 @@ class Reader:
 
     def _is_countable(self, exchange: Exchange) -> bool:
         """On a busy connection an answer can lie inside a segment that counts for another."""
-        hidden = self._overlap and exchange.reused and not exchange.answered_over_tcp
-        return not hidden and exchange.server not in self._too_near
+        hidden = self._overlap and exchange.reused and not exchange.answer_seen
+        return not (hidden or exchange.crowded) and exchange.server not in self._too_near
 
 
 def _leading(items: deque[T], done: Callable[[T], bool]) -> list[T]:

@@ -20,7 +20,6 @@ from pqdns.scenario.network import role
 from pqdns.scenario.workload import DEFAULT_TRAFFIC
 from pqdns.scenario.zones import LEVELS, Level
 from pqdns.traffic.folder import FILES
-from pqdns.transports import TRANSPORTS
 
 
 def describe(scenario: Scenario, plans: list[Plan], backend: str) -> Manifest:
@@ -127,7 +126,7 @@ def _cell(plan: Plan, source: str) -> CellEntry:
         resolved=settings.model_dump(mode="json"),
         algorithm_numbers={name: numbers[name] for name in settings.used_algorithms()},
         modelled=[algorithm.name for algorithm in used if algorithm.modelled],
-        retried_by=TRANSPORTS[settings.transport].retried_by(settings.sidecar.side),
+        retried_by=settings.retried_by(),
         plugin_sha256=next((library_digest(a.library) for a in used if a.library), None),
         zones={
             level: ZoneFacts(

@@ -1,13 +1,14 @@
 """What is recorded around any workload: packets, counters and each program's resources."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from pqdns.analysis import usage, wire
+from pqdns.analysis import journal, usage, wire
 from pqdns.analysis.amplification import Amplification
 from pqdns.analysis.trace import GIVES, Reader
 from pqdns.experiment import changes, cross_traffic
@@ -16,7 +17,7 @@ from pqdns.experiment.testbed import Testbed
 from pqdns.node import readings
 from pqdns.node.resources import cpu_wait_ms
 from pqdns.runs.records import CacheUse, Fallbacks, Spent, Trial
-from pqdns.runs.spool import Spool
+from pqdns.runs.spool import Spool, in_order
 from pqdns.runs.tables import RESOURCES, TABLES
 from pqdns.scenario.network import Link, Peer
 from pqdns.scenario.units import MILLISECOND
@@ -79,15 +80,29 @@ def _spent(resources: pl.DataFrame, before: Cache, after: Cache) -> Spent:
 async def read_packets(testbed: Testbed, trial: Trial, reader: Reader) -> Tables:
     """Those that were recorded, as tables and as the trial's `wire`."""
     settings, topology = testbed.plan.settings, testbed.plan.topology
-    guarded = TRANSPORTS[settings.transport].server_sidecar and settings.sidecar.guard
+    transport = TRANSPORTS[settings.transport]
+    guarded = transport.server_sidecar and not transport.stream and settings.sidecar.guard
     nodes = {n for n in topology.servers() if topology.nodes[n].sidecar == settings.transport}
     tally = Amplification(
         [n for n, at in topology.addresses.items() if guarded and at.node in nodes]
     )
+    if transport.is_encrypted and settings.stream():
+        reader.follow(await _journal(testbed))
     packets = map(tally.add, await testbed.placement.links.packets())
     tables = await tabulate(reader, packets, testbed.client.folder)
     trial.wire = wire.of_round(tables, reader.connections, tally.finish(), topology)
     return tables
+
+
+async def _journal(testbed: Testbed) -> Iterator[journal.Entry]:
+    """What the resolver's sidecar has written since this was last called."""
+    folder, over_udp = testbed.client.folder, testbed.plan.settings.stream() == "quic"
+    rows = Spool(journal.COLUMNS, folder)
+    while text := await testbed.resolver.journal():
+        rows.append(journal.rows_of(text, testbed.placement.addresses))
+    ours = partial(await testbed.placement.links.clocks(), "resolver")
+    ordered = in_order(rows.batches(), journal.COLUMNS, "askedNs", folder)
+    return journal.entries(ordered, "udp" if over_udp else "tcp", ours)
 
 
 def too_near(links: Mapping[Peer, Link]) -> set[Peer]:

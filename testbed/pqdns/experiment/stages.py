@@ -21,6 +21,7 @@ from pqdns.plan.cell import Plan
 from pqdns.runs.records import Trial
 from pqdns.runs.verdicts import Insecure, Invalid, Unsupported, require
 from pqdns.scenario.matrix import Cell
+from pqdns.scenario.network import MIN_IPV6_MTU
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS
 from pqdns.telemetry.meter import Meter
@@ -58,6 +59,9 @@ def _require_capable(settings: Settings) -> None:
             f"with no sidecar of its own, {title} takes {settings.transport}'s truncated "
             "responses for malformed, and does not turn to TCP"
         )
+    narrow = min(settings.network.link(level).mtu for level in LEVELS) < MIN_IPV6_MTU
+    if narrow and settings.stream() == "quic":
+        raise Unsupported(f"QUIC may not be fragmented, so it needs an mtu of {MIN_IPV6_MTU}")
     for number in resolver.reserved_numbers.intersection(settings.resolver_numbers()):
         raise Unsupported(f"{title} has its own use for algorithm {number}; see algorithmNumbers")
     if isinstance(settings.resolver.cache_size, int) and not resolver.cache_in_bytes:

@@ -11,7 +11,7 @@ from pqdns.backends.placement import Backend, Placement
 from pqdns.concurrency import together
 from pqdns.errors import Failure
 from pqdns.host import Host
-from pqdns.node import probe
+from pqdns.node import probe, streams
 from pqdns.node.addresses import endpoint
 from pqdns.node.agent import Agent
 from pqdns.node.probe import Prepare, Reply
@@ -76,6 +76,17 @@ class Testbed:
     async def forget(self) -> None:
         await self.resolver.reset()
         await together(self.agents[n].reset() for n in self._with_sidecars if n != "resolver")
+        await self._revoke_fast_open_cookies()
+
+    async def disconnect(self) -> None:
+        """The resolver keeps its cache, and meets each server as for the first time."""
+        await self.resolver.close_connections()
+        await self._revoke_fast_open_cookies()
+
+    async def _revoke_fast_open_cookies(self) -> None:
+        if streams.uses_fast_open(self.plan.settings):
+            servers = self.plan.topology.servers()
+            await together(self.agents[name].revoke_fast_open_cookies() for name in servers)
 
     async def drain(self, peers: Iterable[Peer] = ()) -> None:
         """Waits for the last packets of an exchange, such as the closing of its connection."""

@@ -19,6 +19,8 @@ IpAddress = Annotated[str, AfterValidator(lambda text: str(ip_address(ip_address
 
 ANY_ADDRESS = {"v4": "0.0.0.0", "v6": "::"}
 DNS_PORT = 53
+#: Of DNS over TLS and over QUIC.
+ENCRYPTED_PORT = 853
 ECHO_PORT = 5301
 
 

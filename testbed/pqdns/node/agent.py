@@ -10,7 +10,7 @@ import dns.rdatatype
 
 from pqdns import processes
 from pqdns.host import Host
-from pqdns.node import linkcheck, probe, readings, resolver, server
+from pqdns.node import linkcheck, probe, readings, resolver, server, streams
 from pqdns.node.addresses import IpAddress
 from pqdns.node.primary import Primary
 from pqdns.node.probe import Reply
@@ -81,6 +81,9 @@ class Agent:
         if self.sidecar:
             await self.sidecar.disconnect()
 
+    async def revoke_fast_open_cookies(self) -> None:
+        await streams.revoke_fast_open_cookies(self.host)
+
     async def evict(self, rrsets: tuple[RRset, ...]) -> None:
         async with self._sampler.leaving_out():
             await self.resolver.evict((n, dns.rdatatype.from_text(kind)) for n, kind in rrsets)
@@ -132,6 +135,9 @@ class Agent:
 
     async def sidecar_counters(self) -> dict[str, int]:
         return await self.sidecar.counters() if self.sidecar else {}
+
+    async def journal(self) -> str:
+        return await self.sidecar.journal() if self.sidecar else ""
 
     async def reading(self) -> Reading:
         """All its counters, for the live metrics and the self-checks."""

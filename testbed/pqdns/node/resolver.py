@@ -3,6 +3,7 @@
 import json
 
 from pqdns.host import SCRATCH, Host
+from pqdns.node import streams
 from pqdns.node.addresses import ANY_ADDRESS, Addresses, endpoint
 from pqdns.node.routing import SIDECAR_MARK
 from pqdns.node.sidecar import Sidecar
@@ -48,7 +49,9 @@ def _sidecar_kib(plan: Plan) -> int:
         # Ladders get an eighth of it, and take up to 2 kB more than their signatures.
         each += max(sum(16 + a.signature_bytes // 128 for a in own if a.ladders_by) for own in keys)
     zones = len(plan.traffic_zones.by_origin) if plan.traffic_zones else 0
-    return min(2**16 + 32 * len(plan.topology.addresses) + each * zones, _MAX_SIDECAR_KIB)
+    # Tickets get a sixteenth of it.
+    each_address = 64 if TRANSPORTS[settings.transport].is_encrypted else 32
+    return min(2**16 + each_address * len(plan.topology.addresses) + each * zones, _MAX_SIDECAR_KIB)
 
 
 def _hints(plan: Plan) -> dict[str, str]:
@@ -71,8 +74,8 @@ def _hints(plan: Plan) -> dict[str, str]:
 def _sidecar_options(plan: Plan, addresses: Addresses) -> list[str]:
     settings, topology = plan.settings, plan.topology
     driver = settings.resolver_driver()
-    retries, kept = driver.retries, driver.keeps_connections
-    values = {
+    retries, kept = driver.retries, settings.kept_connections()
+    values: dict[str, object] = {
         "mark": SIDECAR_MARK,
         "max-udp-size": settings.max_udp_size,
         "window": settings.sidecar.window
@@ -88,13 +91,15 @@ def _sidecar_options(plan: Plan, addresses: Addresses) -> list[str]:
         "max-udp-timeout": retries.max_udp_timeout_ms or "never",
         "connect-timeout": retries.connect_timeout_ms or "never",
         "give-up": 1000 * driver.limit_seconds - _GIVE_UP_EARLY_MS,
-        "pool-idle": kept.idle_ms if kept else 0,
-        "pool-size": kept.most if kept else 0,
+        "pool-idle": kept.idle_ms,
+        "pool-size": kept.most,
     }
     if settings.uses_sigtag():
         values["sigtag"] = f"{SCRATCH}/{library.VERDICTS}"
     if TRANSPORTS[settings.transport].follows_ds:
         values |= _hints(plan)
+    if settings.stream():
+        values |= streams.resolver_options(settings)
     # A wildcard needs the resolver to share its port, which a user's own program may not do.
     servers = [addresses[server] for server in topology.servers()]
     if topology.shared_nodes():
@@ -128,6 +133,8 @@ async def start(
         sigtag=settings.uses_sigtag(),
         strict=settings.resolver.policy == "strict",
         counters=plan.traffic_zones is not None,
+        # Towards a sidecar too, so that its timers for TCP are the ones that run.
+        tcp_only=bool(settings.stream()),
     )
     driver = await settings.resolver_driver().start(host, setup)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pqdns.host import SCRATCH, Host
-from pqdns.node.addresses import DNS_PORT, Addresses, is_ipv6, local_prefix
+from pqdns.node.addresses import DNS_PORT, ENCRYPTED_PORT, Addresses, is_ipv6, local_prefix
 from pqdns.plan.cell import Plan
 from pqdns.plan.topology import NodeName
 
@@ -23,8 +23,8 @@ async def confine(host: Host, plan: Plan, addresses: Addresses, gateway: str) ->
 
 async def forward_prefix(host: Host, ip: str, address: str) -> None:
     """For a server that would not reply from the address that was asked: the kernel sees to it."""
-    for protocol in ("udp", "tcp"):
-        asked = ["-d", str(local_prefix(host.name, ip)), "-p", protocol, "--dport", str(DNS_PORT)]
+    for protocol, port in (("udp", DNS_PORT), ("tcp", DNS_PORT), ("tcp", ENCRYPTED_PORT)):
+        asked = ["-d", str(local_prefix(host.name, ip)), "-p", protocol, "--dport", str(port)]
         rule = ["-t", "nat", "-A", "PREROUTING", *asked, "-j", "DNAT", "--to-destination", address]
         await firewall(host, ip == "v6", rule)
 

@@ -5,16 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from pqdns.host import Host
-from pqdns.node import routing
+from pqdns.node import routing, streams
 from pqdns.node.addresses import ANY_ADDRESS, DNS_PORT, Addresses, endpoint
 from pqdns.node.primary import Primary
 from pqdns.node.sidecar import Sidecar
 from pqdns.plan import costly
 from pqdns.plan.cell import Plan
+from pqdns.scenario.units import SECOND
 from pqdns.scenario.workload import MAX_RATE
 from pqdns.software.drivers import ServerDriver, ServerSetup
+from pqdns.transports import TRANSPORTS
 
 _BEHIND_SIDECAR = ("127.0.0.1", 5353)
+#: A connection counts as idle while its handshake or its answer is on a slow link.
+_LEAST_IDLE_SECONDS = 10
 
 
 async def start(
@@ -44,6 +48,14 @@ async def start(
     setup = ServerSetup(address, port, origin, many, settings.max_udp_size, full)
     if plan.costly and node == costly.NODE:
         setup = replace(setup, costly=await asyncio.to_thread(plan.costly.write, host.scratch))
+    row, idle = TRANSPORTS[settings.transport], settings.streams.idle
+    if row.stream and idle is not None:
+        # The resolver closes first.
+        setup = replace(setup, idle_seconds=max(idle // SECOND + 2, _LEAST_IDLE_SECONDS))
+    if row.is_encrypted and not transport and settings.sidecar.side != "resolver":
+        setup = replace(setup, certificate=await streams.certificate(host, settings))
+    if streams.uses_fast_open(settings):
+        await streams.allow_fast_open(host)
     direct = (address if transport else own, port)
     if primary := await Primary.start(host, plan, setup.zone_files(host), direct):
         setup = replace(setup, secondary=primary.secondary)
@@ -59,6 +71,10 @@ async def start(
         options += ["--handshake-rate", str(MAX_RATE)]
         # With full answers, none is made to fit by leaving records out.
         options += ["--whole-answers"] * full + ["--sigtag"] * settings.uses_sigtag()
+        if row.stream:
+            options += [
+                f"--{key}={value}" for key, value in streams.server_options(settings).items()
+            ]
         sidecar = await Sidecar.start(host, "server", transport, options, settings.sidecar.guard)
     return driver, setup, endpoint(*direct), sidecar, primary
 

@@ -76,7 +76,8 @@ class Topology:
             "client": Node("client"),
         }
         for level, names in zones.items():
-            server = Node("server", settings.zones.software_at(level), _server_sidecar(settings))
+            sidecar = _server_sidecar(settings, level)
+            server = Node("server", settings.zones.software_at(level), sidecar)
             nodes |= dict.fromkeys(names, server)
         homes = {name: name for name in nodes if name != "resolver"}
         for name in operators:
@@ -135,10 +136,14 @@ def node_of(name: Peer, nodes: int) -> NodeName:
     return address_name(role(name), address_index(name) % nodes)
 
 
-def _server_sidecar(settings: Settings) -> str | None:
+def _server_sidecar(settings: Settings, level: Level) -> str | None:
     transport = TRANSPORTS[settings.transport]
     absent = transport.deployable and settings.sidecar.side == "resolver"
-    if transport.server_sidecar and not absent:
+    most = min(settings.server_driver(each).max_udp_size for each in LEVELS)
+    needed = settings.max_udp_size > most or settings.uses_sigtag()
+    by_itself = not needed and settings.streams.suit_server(
+        transport, settings.server_driver(level)
+    )
+    if transport.server_sidecar and not (absent or by_itself):
         return transport.name
-    most = min(settings.server_driver(level).max_udp_size for level in LEVELS)
-    return "tcp-fresh" if settings.max_udp_size > most or settings.uses_sigtag() else None
+    return "tcp-fresh" if needed else None

@@ -18,7 +18,7 @@ _SHOWN: dict[Measure, tuple[str, Callable[[float], str]]] = {
     "answered": ("answered", "{:.2%}".format),
     "validated": ("validated", "{:.2%}".format),
     "verified": ("algorithms verified", str),
-    "fallbacks": ("exchanges that fell back to TCP", "{:.2%}".format),
+    "fallbacks": ("exchanges that fell back", "{:.2%}".format),
     "roundTrips": ("round trips", "{:g}".format),
     "bytes": ("bytes/query", "{:,.0f}".format),
     "time": ("median ms", "{:.2f}".format),

@@ -125,6 +125,8 @@ FIGURES: dict[str, Callable[[CellResult], Any]] = {
     "serverSoftware": lambda c: c.software.servers.name,
     "serverVersion": lambda c: c.software.servers.version,
     "retriedBy": lambda c: c.retried_by,
+    "resolverCarriedBy": lambda c: c.carried_by and c.carried_by.resolver,
+    "serversCarriedBy": lambda c: c.carried_by and c.carried_by.servers,
     "reason": lambda c: c.reason,
     "notes": lambda c: "; ".join(c.notes),
 }

@@ -51,7 +51,7 @@ def _measures(chart: Chart) -> dict[str, _Measure]:
             lambda c: 100 * c.failed / c.queries if c.status == "ok" and c.queries else None,
         ),
         (
-            "fell back to TCP, %",
+            "fell back, %",
             any(cell.upstream.fallback_share for cell in cells),
             lambda c: _percentage(c.upstream.fallback_share),
         ),

@@ -77,7 +77,7 @@ def ms_interval(interval: Interval | None, sign: str = "") -> str:
 def fell_back(cell: CellResult) -> str:
     """To stand beside the transport's name, whose figures these would otherwise seem to be."""
     share = cell.upstream.fallback_share
-    return f"{percent(share, 0)} fell back to TCP" if share else ""
+    return f"{percent(share, 0)} fell back" if share else ""
 
 
 _CAUSES = {

@@ -45,6 +45,8 @@ MIDDLEBOX_RULES = (
     "large-udp",
     "tcp",
     "unseen-tcp",
+    "syn-data",
+    "port-853",
 )
 
 

@@ -25,6 +25,7 @@ from pqdns.scenario.costly import Costly
 from pqdns.scenario.definitions import Modelled, Plugin, undefined, with_own
 from pqdns.scenario.network import Middlebox, Network, Peer, role
 from pqdns.scenario.programs import OwnProgram, OwnResolver, custom_by_default
+from pqdns.scenario.streams import Streams
 from pqdns.scenario.units import SECOND, CacheSize
 from pqdns.scenario.workload import Workload
 from pqdns.scenario.zones import (
@@ -37,8 +38,8 @@ from pqdns.scenario.zones import (
     keyset_of,
 )
 from pqdns.software import DEFAULT, RESOLVERS, SERVERS
-from pqdns.software.drivers import CUSTOM, Product, ResolverDriver, ServerDriver
-from pqdns.transports import TRANSPORTS
+from pqdns.software.drivers import CUSTOM, KeptConnections, Product, ResolverDriver, ServerDriver
+from pqdns.transports import TRANSPORTS, RetriedBy
 
 MAX_WINDOW = 1024
 ADVERSARIES = ("none", "forge-classical", "strip-post-quantum")
@@ -60,7 +61,7 @@ def _usable_numbers(overrides: dict[str, int]) -> dict[str, int]:
 
 class Sidecar(Section):
     side: Annotated[str, one_of("side", ["both", "resolver", "servers"])] = "both"
-    """Where ARRF, QBF or TurboDNS is deployed."""
+    """Where ARRF, QBF, TurboDNS, DoT or DoQ is deployed."""
     window: Annotated[int | Literal["unlimited"], BeforeValidator(_window)] = "unlimited"
     """Fragment requests in flight, with `arrf` or `qbf`, up to 1,024."""
     guard: bool = True
@@ -118,6 +119,7 @@ class Settings(Section):
     plugin: Plugin | None = None
     """Defines the algorithm `plugin`, from a library with NIST's `crypto_sign`. Local only."""
     sidecar: Sidecar = Sidecar()
+    streams: Streams = Streams()
     mtl: Mtl = Mtl()
     zones: Zones = Zones()
     resolver: Resolver = Resolver()
@@ -163,9 +165,30 @@ class Settings(Section):
 
     def resolver_sidecar(self) -> str | None:
         """Its transport, if the resolver has one."""
-        if TRANSPORTS[self.transport].is_beside_resolver(self.sidecar.side):
+        transport, sigtag = TRANSPORTS[self.transport], self.uses_sigtag()
+        by_itself = not sigtag and self.streams.suit_resolver(transport, self.resolver_driver())
+        if transport.is_beside_resolver(self.sidecar.side) and not by_itself:
             return self.transport
-        return "native" if self.uses_sigtag() else None
+        return "native" if sigtag else None
+
+    def stream(self) -> str | None:
+        """What the resolver's queries start on, if not on datagrams."""
+        transport = TRANSPORTS[self.transport]
+        return transport.stream if transport.is_beside_resolver(self.sidecar.side) else None
+
+    def kept_connections(self) -> KeptConnections:
+        own = self.resolver_driver().keeps_connections
+        return self.streams.kept(TRANSPORTS[self.transport], own)
+
+    def retried_by(self) -> RetriedBy:
+        """The resolver repeats an unanswered datagram, and its sidecar all that it cannot see."""
+        transport = TRANSPORTS[self.transport]
+        follows_up = transport.protocol != "plain" or transport.stream
+        return (
+            "sidecar"
+            if follows_up and self.resolver_sidecar() == transport.name != "native"
+            else "resolver"
+        )
 
     def has_resolver_sidecar(self) -> bool:
         return self.resolver_sidecar() is not None
@@ -226,6 +249,7 @@ class Settings(Section):
             "workload": True,
             "network": True,
             "sidecar": True,
+            "streams": True,
             "middlebox": True,
             "max_udp_size": True,
         }
@@ -239,7 +263,8 @@ class Settings(Section):
             "mtl": self.uses_sigtag(),
             "side": transport.deployable and self.sidecar.side,
             "window": transport.windowed and self.sidecar.side == "both" and self.sidecar.window,
-            "guard": transport.resolver_sidecar and self.sidecar.guard,
+            "guard": transport.resolver_sidecar and not transport.stream and self.sidecar.guard,
+            "streams": self.streams.effect(transport),
             "middlebox": self.middlebox.drop and self.middlebox,
             "maxUdpSize": not transport.any_size and self.max_udp_size,
             "own": [row for name, row in self.algorithms().items() if name not in ALGORITHMS],

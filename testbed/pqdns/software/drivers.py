@@ -83,6 +83,8 @@ class Driver(ABC):
     """A product's running program. What it can do is declared on the class."""
 
     product: ClassVar[Product]
+    #: The streams of `transports.toml` that it speaks with no sidecar, beyond a server's TCP.
+    own_streams: ClassVar[frozenset[str]] = frozenset()
     #: The user's template, whose lines follow the driver's own.
     own_config: ClassVar[Path | None] = None
 
@@ -156,6 +158,8 @@ class ResolverSetup:
     counters: bool
     #: Whether pqdns's library enforces the strict policy.
     strict: bool
+    #: Whether it sends no datagram to a server.
+    tcp_only: bool
 
     def write_zones(self, folder: Path) -> None:
         """The root's `hints`, and the nth foreign name server as a zone of its own, `n.zone`."""
@@ -344,6 +348,10 @@ class ServerSetup:
     secondary: Secondary = field(default_factory=Secondary)
     #: Further origins, and the scratch file of each.
     costly: dict[str, str] = field(default_factory=dict)
+    #: How long it keeps a client's idle connection, if not as shipped.
+    idle_seconds: int | None = None
+    #: The scratch file with its certificate and key, if it is to speak TLS itself.
+    certificate: str | None = None
 
     def zone_files(self, host: Host) -> dict[str, str]:
         """Each origin's file, from the scratch folder."""

@@ -57,7 +57,7 @@ FINISHED = [
     _of("cell_upstream_bytes", "", "IP bytes between resolver and servers, for each query."),
     _of("cell_upstream_packets", "", "The same in packets."),
     _of("cell_tcp_ratio", "", "The share of exchanges with the servers that used TCP."),
-    _of("cell_fallback_ratio", "", "The share that left the transport for ordinary TCP."),
+    _of("cell_fallback_ratio", "", "The share that fell back from the transport."),
     _of("cell_validations", "", "Signatures checked, for each query."),
     _of("cell_validation_seconds", "", "The time that took, for each query."),
     _of("cell_sidecar_events", "event", "What the resolver's sidecar counted, for each query."),

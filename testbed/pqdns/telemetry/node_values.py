@@ -11,7 +11,15 @@ from pqdns.scenario.units import SECOND
 from pqdns.telemetry.series import Key, Values, key
 
 _EVENTS = (
-    *("exchanges", "failures", "truncations", "tcpFallbacks", "fragments", "fragmentRequests"),
+    *(
+        "exchanges",
+        "failures",
+        "truncations",
+        "tcpFallbacks",
+        "streamFallbacks",
+        "fragments",
+        "fragmentRequests",
+    ),
     *("retransmissions", "queryRetries", "cookiesIssued", "cookiesLearned", "cookiesAccepted"),
     *("cookiesMissing", "streams", "cookieRetries", "withheldResponses"),
 )

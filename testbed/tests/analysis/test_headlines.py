@@ -92,11 +92,11 @@ def test_the_cache_hides_no_cost_in_any_view(tmp_path):
 def test_fallbacks_stand_beside_the_transports_name(tmp_path, axis):
     run = made_up(tmp_path, {"a": Figures(fell_back=20, settings={axis: "arrf"})}, rounds=2)
     run.trials["a"][0].fallbacks.exchanges = 60
-    said = "arrf (50% fell back to TCP)" if axis == "transport" else "| 50% fell back to TCP"
+    said = "arrf (50% fell back)" if axis == "transport" else "| 50% fell back to TCP"
     assert said in exported(run, "markdown")
     assert said in exports.of_comparison(compare([run]), "markdown")
-    assert "arrf (50% fell back to TCP)" in exported(run, "svg", "cells", "cdf")
-    assert "50% fell back to TCP" in exported(run, "svg")
+    assert "arrf (50% fell back)" in exported(run, "svg", "cells", "cdf")
+    assert "50% fell back" in exported(run, "svg")
     for rows in ("cells", "queries"):
         assert last_csv_row(exported(run, "csv", rows))["fallbackShare"] == "0.5"
     assert metric(tmp_path, "fallback_ratio", "cell") == {"a": 1}

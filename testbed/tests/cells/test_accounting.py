@@ -246,6 +246,6 @@ def test_a_fallback_that_nothing_explains_makes_the_cell_invalid(tmp_path, monke
     keys = {"algorithm": "ml-dsa-44", "transport": "arrf", "workload": {"queries": 2}}
     trial = measured(plan_of(tmp_path, **keys), tmp_path)
     assert trial.reason == (
-        "exchanges kept to the transport: 2 of 2 fell back to TCP, "
+        "exchanges kept to the transport: 2 of 2 fell back, "
         "and nothing in the scenario explains that"
     )

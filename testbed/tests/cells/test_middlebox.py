@@ -12,7 +12,8 @@ def outcome(tmp_path_factory):
         tmp_path_factory.mktemp("middlebox"),
         network={"delay": "20ms"},
         workload={"queries": 2},
-        matrix={"middlebox.drop": list(MIDDLEBOX_RULES), "transport": TRANSPORTS},
+        # The others are for streams.
+        matrix={"middlebox.drop": list(MIDDLEBOX_RULES[:-2]), "transport": TRANSPORTS},
     )
 
 

@@ -1,5 +1,7 @@
 """The transports between real Knot processes, judged by the packets."""
 
+from itertools import product
+
 import polars as pl
 import pytest
 
@@ -8,6 +10,7 @@ from pqdns.analysis.sequence import sequence
 from pqdns.plan.questions import Question
 from pqdns.transports import TRANSPORTS
 
+DATAGRAMS = [name for name, transport in TRANSPORTS.items() if not transport.stream]
 SIDECARS = ["arrf", "arrf-sequential", "qbf", "turbodns"]
 SHAPES = [
     Question("www.shop.example.", "A"),
@@ -19,9 +22,15 @@ SHAPES = [
 ]
 
 
-@pytest.mark.parametrize("transport", TRANSPORTS)
+# A stream carries every size alike, so the largest will do.
+@pytest.mark.parametrize(
+    ("algorithm", "transport"),
+    [
+        *product(["falcon-512", "ml-dsa-44"], DATAGRAMS),
+        *product(["sphincs-sha2-128s"], TRANSPORTS),
+    ],
+)
 @pytest.mark.parametrize("ip", ["v4", "v6"])
-@pytest.mark.parametrize("algorithm", ["falcon-512", "ml-dsa-44", "sphincs-sha2-128s"])
 def test_every_answer_shape_validates_from_a_cold_cache(tmp_path, algorithm, ip, transport):
     async def ask(testbed):
         await testbed.impair_partly(record=True)
@@ -38,6 +47,8 @@ def test_every_answer_shape_validates_from_a_cold_cache(tmp_path, algorithm, ip,
     packets = packets.filter(pl.col("src") != "client", pl.col("dst") != "client")
     # Each began at the root, so each followed two referrals.
     asked = packets.filter(dst="root", qname=".", dnsResponse=False)
+    if TRANSPORTS[transport].is_encrypted:
+        asked = packets.filter(dst="root", dstPort=853)
     assert asked["srcPort"].n_unique() >= len(SHAPES)
     if transport in ("udp", "arrf", "arrf-sequential", "qbf"):
         # On a busy machine a repeated answer can meet a closed port, which ICMP reports.
@@ -145,7 +156,7 @@ def test_no_answer_is_fetched_twice_when_large_ones_follow_small_ones(tmp_path):
         zones={"sld": {"file": zone_file(tmp_path, "shop.example.", "@ NS ns", *records)}},
         network={"delay": "100ms", "client": {"delay": 0}},
         workload={"queries": 30},
-        matrix={"transport": list(TRANSPORTS)},
+        matrix={"transport": DATAGRAMS},
     )
     for cell in outcome.cells:
         assert cell["validated"] == 30

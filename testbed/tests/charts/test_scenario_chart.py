@@ -104,6 +104,9 @@ def test_auto_tries_chaos_mesh_where_the_cluster_has_it(asked, cluster, used):
         *({"transport": name} for name in TRANSPORTS),
         *({"transport": "turbodns", "sidecar": {"side": s}} for s in ("resolver", "servers")),
         {"transport": "udp", "sidecar": {"side": "servers"}},
+        {"transport": "tcp-first", "streams": {"idle": 0}},
+        {"transport": "dot", "zones": {"sld": {"software": "nsd"}}}
+        | {"streams": {"keyExchange": "x25519", "resumption": "1-rtt"}},
         {"maxUdpSize": 4097},
         {"algorithm": "ml-dsa-44-mtl"},
         {"algorithm": "ml-dsa-44-mtl", "mtl": {"sigtag": False}},

@@ -7,6 +7,7 @@ mod carrying;
 mod forged;
 mod lab;
 mod operating;
+mod streams;
 mod turbodns;
 #[allow(dead_code)]
 #[path = "../../../transports/tests/transports/zone.rs"]

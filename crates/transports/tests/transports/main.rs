@@ -12,4 +12,5 @@ mod relaying;
 mod round_trips;
 mod shapes;
 mod sigtag;
+mod streams;
 mod zone;

@@ -407,6 +407,13 @@ impl Pair {
                 let port = self.port(exchange);
                 self.send(kind, port, message);
             }
+            // The model's streams are all ordinary connections.
+            Stream {
+                exchange, message, ..
+            } => {
+                let port = self.port(exchange);
+                self.send(Kind::Syn, port, message);
+            }
             Inject(packet) => self.resolver_kernel(&packet),
             Reply { message, .. } => self.replies.push((self.now, message)),
             Close(exchange) => {

@@ -29,7 +29,7 @@ fn tags(pair: &Pair) -> usize {
 
 #[test]
 fn once_the_ladder_is_verified_any_transport_takes_one_small_datagram() {
-    for transport in Transport::all() {
+    for transport in Transport::all().filter(|transport| transport.stream.is_none()) {
         let mut pair = cold(transport.name);
         pair.resolve(NAME, A);
         // Of the three signatures, only the first brought the ladder.

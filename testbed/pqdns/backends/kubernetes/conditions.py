@@ -73,6 +73,11 @@ def require_mtus(settings: Settings, topology: Topology, described: Described) -
             )
 
 
+def require_possible(settings: Settings) -> None:
+    if TRANSPORTS[settings.transport].stream == "fast-open":
+        raise Unsupported("a pod may not change the kernel's Fast Open key; use the local backend")
+
+
 def beyond_chaos_mesh(network: Network) -> str | None:
     if network.is_drawn:
         return "Chaos Mesh cannot give each address a drawn path"

@@ -61,6 +61,7 @@ class Pods:
             agents, addresses = self.links.agents, dict(self.links.addresses)
             others = [agent for node, agent in agents.items() if node != "client"]
             with _losing_pods():
+                conditions.require_possible(plan.settings)
                 mtu = conditions.lowered_mtu(plan.settings.network, described)
                 self._impairment = self._impairment or await self._choose_impairment(plan)
                 real = conditions.real_network_ns(plan, described)

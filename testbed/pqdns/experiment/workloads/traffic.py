@@ -66,7 +66,7 @@ async def prime(testbed: Testbed, trial: Trial) -> None:
     await _look_up(testbed, trial, zones.hosting.well_known)
     # Whether a query meets a kept connection is for the traffic alone to decide.
     await testbed.resolver.finish()
-    await testbed.resolver.close_connections()
+    await testbed.disconnect()
     await testbed.drain()
 
 

@@ -33,6 +33,7 @@ class BindResolver(SampledResolver):
     )
     max_udp_size = named.MAX_UDP_SIZE
     keeps_connections = None
+    own_streams = frozenset({"tcp"})
     longest_chain = 12
     preloaded = True
     # Its table of algorithms has TSIG's here.

@@ -17,6 +17,7 @@ _LEAST_UDP_LIMIT = 512
 class BindServer(ServerDriver):
     product = named.PRODUCT
     max_udp_size = named.MAX_UDP_SIZE
+    own_streams = frozenset({"tls"})
     why_no_changes = None
 
     channel: Loopback

@@ -45,6 +45,7 @@ class KnotResolver(ResolverDriver):
     )
     max_udp_size = 65535
     keeps_connections = KeptConnections(idle_ms=12_000, most=65_535)
+    own_streams = frozenset({"tcp"})
     longest_chain = 12
     preloaded = True
 

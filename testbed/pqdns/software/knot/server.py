@@ -45,6 +45,7 @@ class KnotServer(ServerDriver):
             "knot.conf",
             address=setup.address,
             port=setup.port,
+            idle_seconds=setup.idle_seconds,
             busy=bool(setup.many or setup.secondary.origins),
             max_udp_size=min(max(setup.max_udp_size, _LEAST_UDP_LIMIT), cls.max_udp_size),
             cookies=setup.cookies,

@@ -16,6 +16,7 @@ _LEAST_UDP_LIMIT = 512
 class NsdServer(ServerDriver):
     product = Product("NSD", "nsd", "nsd", tested=("4.6.",), version_flag="-v")
     max_udp_size = 4096
+    own_streams = frozenset({"tls"})
     why_no_changes = None
     forks_for_changes = True
 

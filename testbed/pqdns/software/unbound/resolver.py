@@ -59,6 +59,7 @@ class UnboundResolver(SampledResolver):
     )
     max_udp_size = 65535
     keeps_connections = KeptConnections(idle_ms=60_000, most=1000)
+    own_streams = frozenset({"tcp", "fast-open"})
     longest_chain = 12
 
     #: Reading its counters clears them, and so does a reload.

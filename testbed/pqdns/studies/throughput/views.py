@@ -67,9 +67,7 @@ def _rates(title: str, rows: list[dict[str, Any]]) -> Table:
     for row in rows:
         notes = [row["status"].upper(), table.footnote(row["reason"])] if row["reason"] else []
         notes += [f"{row['failed']:,} failed"] * bool(row["failed"])
-        notes += [f"{percent(row['fallbackShare'], 0)} fell back to TCP"] * bool(
-            row["fallbackShare"]
-        )
+        notes += [f"{percent(row['fallbackShare'], 0)} fell back"] * bool(row["fallbackShare"])
         rate = "at least " * (row["saturated"] is False) + _rough(row["perSecond"])
         costs = (row[key] for key in ("perCoreSecond", "productCpuUs", "sidecarCpuUs", "softirqUs"))
         names = _name(row["algorithm"], row["modelled"]), row["transport"], row["software"]

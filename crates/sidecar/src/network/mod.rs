@@ -1,5 +1,7 @@
 //! Every socket of the program, behind one queue of events.
 
+mod quic;
+
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -11,9 +13,12 @@ use mio::event::Source;
 use mio::net::{TcpListener, TcpStream, UdpSocket};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
+use pqdns_encrypted::quic::Quic;
+use pqdns_encrypted::tls::{Acceptor, Connector};
 use pqdns_kernel::datagram;
 use pqdns_transports::segment::Verdict;
-use pqdns_transports::transport::{Client, Path};
+use pqdns_transports::streams::Progress;
+use pqdns_transports::transport::{self, Client, Path};
 
 use crate::connections::Connections;
 use crate::divert::{Diversion, PacketId};
@@ -34,19 +39,39 @@ pub enum Event {
         message: Vec<u8>,
     },
     Accepted(Client, Path),
+    AcceptedQuic,
     /// The rest concern sockets that the sidecar opened.
     Connected(Token),
+    /// Of a TLS or QUIC handshake.
+    Progress(Token, Progress),
     Message(Token, Vec<u8>),
-    /// The connection is gone, or the UDP socket's peer is unreachable.
+    /// The peer has closed the connection in good order.
+    Closed(Token),
+    /// The connection is broken, or the UDP socket's peer is unreachable.
     Failed(Token),
     /// The kernel holds this packet until [`Network::judge`] is called.
     Diverted(PacketId, Vec<u8>),
+}
+
+impl Event {
+    /// The socket, if the sidecar opened it.
+    pub fn token(&self) -> Option<Token> {
+        match self {
+            Self::Connected(token)
+            | Self::Progress(token, _)
+            | Self::Message(token, _)
+            | Self::Closed(token)
+            | Self::Failed(token) => Some(*token),
+            _ => None,
+        }
+    }
 }
 
 enum Socket {
     TcpListener {
         listener: TcpListener,
         neighbour: bool,
+        tls: Option<Acceptor>,
     },
     UdpListener {
         socket: UdpSocket,
@@ -55,6 +80,10 @@ enum Socket {
     },
     /// With its own address.
     Udp(UdpSocket, SocketAddr),
+    /// With its port.
+    QuicListener(UdpSocket, u16),
+    /// That of one connection.
+    Quic(UdpSocket, Path),
 }
 
 pub struct Network {
@@ -68,6 +97,12 @@ pub struct Network {
     dialled: HashMap<SocketAddr, Token>,
     pub connections: Connections,
     dialler: Dialler,
+    pub tls: Option<Connector>,
+    pub quic: Option<Quic>,
+    /// Events that no socket will show again.
+    pending: VecDeque<Event>,
+    /// When the turn began.
+    woke: Instant,
     diversion: Option<Diversion>,
     /// Sockets that may have more to read, served in turn.
     ready: VecDeque<Token>,
@@ -87,6 +122,10 @@ impl Network {
             dialled: HashMap::new(),
             connections: Connections::new(max_buffered, max_clients, idle),
             dialler: Dialler::default(),
+            tls: None,
+            quic: None,
+            pending: VecDeque::new(),
+            woke: Instant::now(),
             diversion: None,
             ready: VecDeque::new(),
             turn: 0,
@@ -110,11 +149,22 @@ impl Network {
         })?;
         self.udp_listeners
             .insert(SocketAddr::new(address.ip(), address.port()), token);
+        self.listen_tcp(address, clients, guard, None)
+    }
+
+    pub fn listen_tcp(
+        &mut self,
+        address: SocketAddr,
+        clients: Clients,
+        guard: bool,
+        tls: Option<Acceptor>,
+    ) -> Result<()> {
         let listener = socket::listen_tcp(address, clients, guard)
             .with_context(|| format!("cannot listen on TCP {address}"))?;
         self.add(Socket::TcpListener {
             listener,
             neighbour: !matches!(clients, Clients::Remote { .. }),
+            tls,
         })?;
         Ok(())
     }
@@ -145,11 +195,31 @@ impl Network {
         mark: u32,
         neighbour: bool,
     ) -> Option<(Token, Path)> {
-        let opened = self
-            .dialler
-            .connect_tcp(peer, mark)
-            .and_then(|socket| self.add_stream(socket, peer, false, neighbour));
+        let opened = (self.dialler.connect_tcp(peer, mark, false))
+            .and_then(|socket| self.add_stream(socket, peer, false, neighbour, |_| Ok(())));
         self.expect_diverted();
+        self.count(opened)
+    }
+
+    /// A connection of the transport's own kind.
+    pub fn connect_stream(
+        &mut self,
+        kind: transport::Stream,
+        peer: SocketAddr,
+        mark: u32,
+    ) -> Option<(Token, Path)> {
+        let opened = if kind == transport::Stream::Quic {
+            self.connect_quic(peer, mark)
+        } else {
+            let fast_open = kind == transport::Stream::FastOpen;
+            let tls = self.tls.as_ref().map(|tls| tls.connect(peer.ip()));
+            (self.dialler.connect_tcp(peer, mark, fast_open)).and_then(|socket| {
+                self.add_stream(socket, peer, false, false, |stream| {
+                    (stream.fast_open, stream.tls) = (fast_open, tls.transpose()?.map(Box::new));
+                    Ok(())
+                })
+            })
+        };
         self.count(opened)
     }
 
@@ -158,6 +228,8 @@ impl Network {
         if let Some(Socket::Udp(socket, _)) = self.sockets.get(&token) {
             let sent = socket.send(message);
             self.count(sent);
+        } else if let Some(quic) = self.quic_on(token) {
+            quic.ask(token.0, message);
         } else if self.connections.write(token, message) {
             self.ready.push_back(token);
         }
@@ -165,20 +237,24 @@ impl Network {
 
     pub fn reply(&mut self, client: Client, message: &[u8]) {
         match client {
+            Client::Tcp(number, _) if self.answer_over_quic(number, message) => {}
             Client::Tcp(token, _) => self.send(Token(token), message),
-            Client::Udp(path) => {
-                let wildcard = match path.local {
-                    SocketAddr::V4(local) => (Ipv4Addr::UNSPECIFIED, local.port()).into(),
-                    SocketAddr::V6(local) => (Ipv6Addr::UNSPECIFIED, local.port()).into(),
-                };
-                let listener = [path.local, wildcard]
-                    .iter()
-                    .find_map(|address| self.sockets.get(self.udp_listeners.get(address)?));
-                if let Some(Socket::UdpListener { socket, .. }) = listener {
-                    let sent = datagram::send_from(socket, path.local.ip(), path.peer, message);
-                    self.count(sent);
-                }
-            }
+            Client::Udp(path) => self.send_from_listener(path, message),
+        }
+    }
+
+    fn send_from_listener(&mut self, path: Path, datagram: &[u8]) {
+        let wildcard = match path.local {
+            SocketAddr::V4(local) => (Ipv4Addr::UNSPECIFIED, local.port()).into(),
+            SocketAddr::V6(local) => (Ipv6Addr::UNSPECIFIED, local.port()).into(),
+        };
+        let listener = [path.local, wildcard]
+            .iter()
+            .find_map(|address| self.sockets.get(self.udp_listeners.get(address)?));
+        if let Some(Socket::UdpListener { socket, .. } | Socket::QuicListener(socket, _)) = listener
+        {
+            let sent = datagram::send_from(socket, path.local.ip(), path.peer, datagram);
+            self.count(sent);
         }
     }
 
@@ -200,19 +276,50 @@ impl Network {
     }
 
     pub fn close(&mut self, token: Token) {
+        // Its port stays open until it has drained.
+        if let Some(quic) = self.quic_on(token) {
+            return quic.close(Instant::now(), token.0);
+        }
         if let Some(Socket::Udp(_, local)) = self.sockets.remove(&token) {
             self.dialled.remove(&local);
         }
         self.connections.close(token);
     }
 
+    pub fn close_clients(&mut self) {
+        self.connections.close_clients(Instant::now());
+        if let Some(quic) = &mut self.quic {
+            quic.close_all(Instant::now());
+        }
+    }
+
+    pub fn forget_tickets(&mut self) {
+        if let Some(tls) = &self.tls {
+            tls.forget_tickets();
+        }
+        if let Some(quic) = &mut self.quic {
+            quic.forget_tickets();
+        }
+    }
+
+    pub fn evictions(&self) -> u64 {
+        self.connections.evictions + self.quic.as_ref().map_or(0, |quic| quic.evictions)
+    }
+
+    /// The bytes that all connections occupy.
+    pub fn buffered(&self) -> usize {
+        self.connections.buffered() + self.quic.as_ref().map_or(0, Quic::bytes)
+    }
+
     /// Sleeps until a socket is ready or `deadline` comes, and starts a turn.
     pub fn wait(&mut self, deadline: Option<Instant>) -> io::Result<()> {
         self.ready.extend(self.connections.flush());
+        let quic = self.flush_quic();
         let now = Instant::now();
         let idle = self.connections.expire(now);
-        let busy = (!self.ready.is_empty() || !self.connections.evicted.is_empty()).then_some(now);
-        let timeout = [deadline, idle, busy]
+        let waiting = self.ready.len() + self.pending.len() + self.connections.evicted.len();
+        let busy = (waiting > 0).then_some(now);
+        let timeout = [deadline, idle, quic, busy]
             .into_iter()
             .flatten()
             .min()
@@ -226,6 +333,7 @@ impl Network {
                 return Err(error);
             }
         }
+        self.woke = Instant::now();
         // A socket left over from the last turn must not come to be listed ever more often.
         let mut listed = BTreeSet::new();
         self.ready
@@ -239,15 +347,17 @@ impl Network {
         if let Some(token) = self.connections.evicted.pop() {
             return Some(Event::Failed(token));
         }
-        while self.turn > 0 {
+        while self.pending.is_empty() && self.turn > 0 {
             self.turn -= 1;
             let token = self.ready.pop_front()?;
-            if let Some(event) = self.read(token) {
+            if self.read_quic(token) {
+                self.ready.push_back(token);
+            } else if let Some(event) = self.read(token) {
                 self.ready.push_back(token);
                 return Some(event);
             }
         }
-        None
+        self.pending.pop_front()
     }
 
     /// The next event of one socket; `None` once it has no more until it is polled again.
@@ -289,6 +399,7 @@ impl Network {
                 }
             },
             Socket::TcpListener { .. } => self.accept(token),
+            Socket::QuicListener(..) | Socket::Quic(..) => None,
         }
     }
 
@@ -297,17 +408,21 @@ impl Network {
             let Socket::TcpListener {
                 listener,
                 neighbour,
+                tls,
             } = self.sockets.get(&token)?
             else {
                 return None;
             };
-            let neighbour = *neighbour;
+            let (neighbour, tls) = (*neighbour, tls.clone());
             let (socket, peer) = match listener.accept() {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return None,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
                 accepted => self.count(accepted)?,
             };
-            let added = self.add_stream(socket, peer, true, neighbour);
+            let added = self.add_stream(socket, peer, true, neighbour, |stream| {
+                stream.tls = tls.map(|tls| tls.accept()).transpose()?.map(Box::new);
+                Ok(())
+            });
             if let Some((token, path)) = self.count(added) {
                 return Some(Event::Accepted(Client::Tcp(token.0, peer.ip()), path));
             }
@@ -322,13 +437,18 @@ impl Network {
         match reading {
             Ok(Reading::Blocked) => None,
             Ok(Reading::Connected) => Some(Event::Connected(token)),
+            Ok(Reading::Progress(progress)) => Some(Event::Progress(token, progress)),
             Ok(Reading::Message(message)) if accepted => Some(Event::Request {
                 client: Client::Tcp(token.0, path.peer.ip()),
                 local: path.local,
                 message,
             }),
             Ok(Reading::Message(message)) => Some(Event::Message(token, message)),
-            Ok(Reading::Closed) | Err(_) => {
+            Ok(Reading::Closed) => {
+                self.close(token);
+                (!accepted).then_some(Event::Closed(token))
+            }
+            Err(_) => {
                 self.close(token);
                 (!accepted).then_some(Event::Failed(token))
             }
@@ -341,9 +461,11 @@ impl Network {
         peer: SocketAddr,
         accepted: bool,
         neighbour: bool,
+        prepare: impl FnOnce(&mut Stream) -> io::Result<()>,
     ) -> io::Result<(Token, Path)> {
         let token = self.register(&mut socket, Interest::READABLE | Interest::WRITABLE)?;
-        let stream = Stream::new(socket, peer, accepted, neighbour)?;
+        let mut stream = Stream::new(socket, peer, accepted, neighbour)?;
+        prepare(&mut stream)?;
         let path = stream.path;
         self.connections.add(token, stream)?;
         Ok((token, path))
@@ -352,7 +474,10 @@ impl Network {
     fn add(&mut self, mut socket: Socket) -> io::Result<Token> {
         let source: &mut dyn Source = match &mut socket {
             Socket::TcpListener { listener, .. } => listener,
-            Socket::UdpListener { socket, .. } | Socket::Udp(socket, _) => socket,
+            Socket::UdpListener { socket, .. }
+            | Socket::Udp(socket, _)
+            | Socket::QuicListener(socket, _)
+            | Socket::Quic(socket, _) => socket,
         };
         let token = self.register(source, Interest::READABLE)?;
         self.sockets.insert(token, socket);

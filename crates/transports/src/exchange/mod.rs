@@ -3,29 +3,24 @@
 //! A query that came over UDP is sent once: the resolver's own timer covers it until the server
 //! responds, and each retry is a new exchange. The sidecar times only what the resolver cannot see.
 
+mod connections;
+mod datagrams;
+
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use crate::askers::{Asker, Askers, Subject};
 use crate::flight::Flight;
-use crate::message::{Message, flag, option, rcode, write_u16};
+use crate::message::{Message, flag, rcode, write_u16};
 use crate::plain::Plain;
-use crate::requester::{Action, Context, ExchangeId, Handshake, Requester, Shared, Step};
-use crate::segment::{Segment, Verdict};
+use crate::requester::{Action, ExchangeId, Requester, Shared};
 use crate::sigtag::Offer;
 use crate::{protocols, reply};
 
-/// How long the rest of an answer may trail its first datagram and still go to the resolver in one
-/// piece. Fetched over TCP, it would seem to have taken no time, and unsettle the resolver's timer.
-const TRAILING: Duration = Duration::from_millis(5);
 /// How long a client has to come back over TCP.
 const RETURN_OVER_TCP: Duration = Duration::from_secs(2);
 /// Ordinary connections that one exchange may use.
 const MAX_CONNECTIONS: u32 = 2;
-/// New cookies that one exchange tries before it turns to TCP.
-const MAX_COOKIE_RETRIES: u32 = 2;
-/// A handshake that takes this long may have had its SYN sent twice.
-const SYN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Why a client asks, as the earlier exchanges on its subject show.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +51,10 @@ pub struct Exchange {
     reason: Reason,
     /// Whether it began with TCP because of the zone's DS.
     hinted: bool,
+    /// Whether it waits for the transport's stream alone.
+    on_stream: bool,
+    padded: bool,
+    ticket_refused: bool,
     /// What the client's first query took over UDP.
     client_size: usize,
     /// Gone once datagrams cannot bring the answer.
@@ -129,10 +128,11 @@ impl Exchange {
             .flatten();
         let hinted =
             !uncarried && reason == Reason::New && shared.large_keys.asked_for(settings, query);
+        let streamed = reason == Reason::New && settings.transport.stream.is_some();
         let mut exchange = Self {
             id,
             server: subject.server,
-            phase: if asker.client.is_tcp() || uncarried || hinted {
+            phase: if asker.client.is_tcp() || uncarried || hinted || streamed {
                 Phase::Fetching
             } else {
                 Phase::Relaying
@@ -143,6 +143,9 @@ impl Exchange {
             offer,
             reason,
             hinted,
+            on_stream: false,
+            padded: false,
+            ticket_refused: false,
             client_size,
             flight: Flight::default(),
             responses: 0,
@@ -156,9 +159,11 @@ impl Exchange {
             timer: now,
             truncate_at: None,
         };
-        shared.counters.uncarried += u64::from(uncarried);
+        shared.counters.uncarried += u64::from(uncarried && !streamed);
         if exchange.phase == Phase::Relaying {
             exchange.transmit(shared, now);
+        } else if streamed {
+            exchange.take_stream(shared, now);
         } else if hinted {
             shared.counters.hinted_queries += 1;
             exchange.connect(shared, now);
@@ -247,165 +252,6 @@ impl Exchange {
         self.truncate_at.map_or(self.timer, |at| at.min(self.timer))
     }
 
-    pub fn datagram(&mut self, shared: &mut Shared, now: Instant, bytes: &[u8]) {
-        self.flight.unanswered = self.flight.unanswered.saturating_sub(1);
-        let Some(received) = Message::parse(bytes).filter(|_| shared.settings.guard) else {
-            return self.response(shared, now, bytes);
-        };
-        let Some(cookie) = received.option(option::COOKIE) else {
-            return self.response(shared, now, bytes);
-        };
-        let expected = received.has(flag::QR) && self.query.starts_with(&bytes[..2]);
-        if !(expected && shared.cookies.keep(now, self.server, cookie)) {
-            shared.counters.refused_unsolicited += 1;
-        } else if self.is_open() && received.extended_rcode() == rcode::BADCOOKIE {
-            self.bad_cookie(shared, now, cookie);
-        } else if let Some(plain) = received.with_option(option::COOKIE, None) {
-            self.response(shared, now, &plain);
-        }
-    }
-
-    /// Asks again with the server's cookie.
-    ///
-    /// This gives no RTT sample: so small a response would set the timer too short for a large
-    /// one on a slow link.
-    fn bad_cookie(&mut self, shared: &mut Shared, now: Instant, cookie: &[u8]) {
-        // Requests that left together are each turned down, and have all been sent again.
-        if cookie == self.flight.cookie || self.requester.is_none() {
-            return;
-        }
-        if self.phase == Phase::Overtaken {
-            return self.abandon_datagrams(shared, now);
-        }
-        if self.cookie_retries == MAX_COOKIE_RETRIES {
-            // While a request is open, this may be the late refusal of an earlier one.
-            if self.flight.unanswered == 0 {
-                self.abandon_datagrams(shared, now);
-            }
-            return;
-        }
-        self.cookie_retries += 1;
-        shared.counters.cookie_retries += 1;
-        self.timeouts = 0;
-        // The client does not know of the second round trip, and would take it for loss.
-        let round_trip = now - self.flight.last_sent().unwrap_or(now);
-        if now + round_trip + TRAILING + shared.settings.retries.margin > self.timer {
-            self.take_over(shared, now);
-        }
-        self.flight.start_again();
-        self.transmit(shared, now);
-    }
-
-    /// Takes a datagram that has no DNS cookie, or no longer has one.
-    fn response(&mut self, shared: &mut Shared, now: Instant, bytes: &[u8]) {
-        if let Some(took) = self.flight.correction(bytes) {
-            shared.update_rtt(now, self.server, |rtt| rtt.sample(now, took, bytes.len()));
-        }
-        if !self.is_open() {
-            if self.phase == Phase::Lingering && self.flight.unanswered == 0 {
-                self.phase = Phase::Closed;
-            }
-            return;
-        }
-        let Some(response) = Message::parse(bytes) else {
-            shared.counters.refused_malformed += 1;
-            return;
-        };
-        if self.phase == Phase::Overtaken && response.has(flag::TC) {
-            return self.abandon_datagrams(shared, now);
-        }
-        let step = self.with_requester(shared, now, |requester, cx| {
-            if response.has(flag::QR) && response.id() == cx.query.id() {
-                requester.receive(cx, &response)
-            } else {
-                cx.unsolicited()
-            }
-        });
-        let Some(step) = step.filter(|step| !matches!(step, Step::Ignored)) else {
-            return;
-        };
-        if self.responses == 0 {
-            shared.update_rtt(now, self.server, |rtt| {
-                self.flight.first_response(now, bytes, rtt)
-            });
-            shared.counters.truncations += u64::from(response.has(flag::TC));
-        }
-        self.responses += 1;
-        self.timeouts = 0;
-        match step {
-            Step::Answer(answer) => self.answered(shared, now, answer),
-            Step::UseTcp => {
-                shared.counters.uncarried += u64::from(parsed(&self.query).opt().is_none());
-                self.abandon_datagrams(shared, now)
-            }
-            Step::Progress | Step::Ignored => {
-                self.take_over(shared, now);
-                self.set_timer(shared, now);
-            }
-        }
-    }
-
-    pub fn divert(&mut self, shared: &mut Shared, now: Instant, segment: &Segment) -> Verdict {
-        // Data has overtaken the response. If that is lost, only the same SYN can draw it again.
-        if self.phase == Phase::Relaying && segment.source == self.server {
-            self.take_over(shared, now);
-            self.set_timer(shared, now);
-        }
-        self.with_requester(shared, now, |requester, cx| requester.divert(cx, segment))
-            .unwrap_or(if segment.is_syn() {
-                Verdict::Drop
-            } else {
-                Verdict::Pass
-            })
-    }
-
-    pub fn connected(&mut self, shared: &mut Shared, now: Instant, handshake: Handshake) {
-        shared.counters.tcp_connections += 1;
-        // Where no datagram gets through, the handshake is the only measure of the path.
-        if let (Handshake::Ordinary, 0, Some(since)) = (handshake, self.responses, self.tcp_since)
-            && now - since < SYN_TIMEOUT
-        {
-            shared.update_rtt(now, self.server, |rtt| rtt.sample(now, now - since, 0));
-        }
-        if handshake == Handshake::Ordinary {
-            self.established();
-            if self.hinted && self.is_open() {
-                self.truncate_at = Some(now);
-            }
-        }
-    }
-
-    /// It has an ordinary connection, on which recovery from loss is the kernel's.
-    pub fn established(&mut self) {
-        if self.phase == Phase::Fetching {
-            self.timer = self.give_up;
-        }
-    }
-
-    pub fn tcp_message(&mut self, shared: &mut Shared, now: Instant, bytes: &[u8]) {
-        match Message::parse(bytes) {
-            _ if !self.is_open() => {}
-            Some(answer) if answer.answers(&parsed(&self.query)) => {
-                self.answered(shared, now, bytes.to_vec())
-            }
-            Some(_) => shared.counters.refused_unsolicited += 1,
-            None => shared.counters.refused_malformed += 1,
-        }
-    }
-
-    pub fn disconnected(&mut self, shared: &mut Shared, now: Instant, handshake: Handshake) {
-        if !self.is_open() {
-            return;
-        }
-        match handshake {
-            Handshake::Embedded => self.abandon_datagrams(shared, now),
-            Handshake::Ordinary => {
-                self.tcp_since = None;
-                self.try_next(shared, now);
-            }
-        }
-    }
-
     pub fn abandon_datagrams(&mut self, shared: &mut Shared, now: Instant) {
         if self.is_open() {
             self.requester = None;
@@ -429,6 +275,7 @@ impl Exchange {
                 self.timeouts += 1;
                 self.timer = self.give_up;
             }
+            Phase::Fetching if self.on_stream => self.leave_stream(shared, now),
             Phase::Fetching if streaming => self.timer = self.give_up,
             Phase::Fetching => {
                 self.timeouts += 1;
@@ -471,15 +318,6 @@ impl Exchange {
             + requester.map_or(0, |requester| size_of_val(requester) + requester.bytes())
     }
 
-    /// The server has responded, but not with the whole answer. TC stops the client's timer.
-    fn take_over(&mut self, shared: &Shared, now: Instant) {
-        if self.phase == Phase::Relaying {
-            self.phase = Phase::Fetching;
-            let takes_more = self.client_size > shared.settings.max_udp_size.into();
-            self.truncate_at = Some(if takes_more { now + TRAILING } else { now });
-        }
-    }
-
     /// Sends datagrams, turns to TCP or gives up, whichever is due.
     fn try_next(&mut self, shared: &mut Shared, now: Instant) {
         let retries = shared.settings.retries;
@@ -505,51 +343,6 @@ impl Exchange {
         } else {
             self.fail(shared, now);
         }
-    }
-
-    fn transmit(&mut self, shared: &mut Shared, now: Instant) {
-        self.with_requester(shared, now, |requester, cx| requester.transmit(cx));
-        self.set_timer(shared, now);
-    }
-
-    /// Every useful response restarts the timer, so a slow link's trickle is not taken for loss.
-    fn set_timer(&mut self, shared: &Shared, now: Instant) {
-        self.backoff = shared.rtt(self.server).backoff;
-        // Before any response the server's own back-off has already counted these timeouts.
-        let more = if self.responses == 0 {
-            0
-        } else {
-            self.timeouts
-        };
-        self.timer = self.give_up.min(now + shared.timeout(self.server, more));
-    }
-
-    fn connect(&mut self, shared: &mut Shared, now: Instant) {
-        let own_turn = self.connections == 0 && !self.reason.is_turn_to_tcp() && !self.hinted;
-        shared.counters.tcp_fallbacks += u64::from(own_turn);
-        shared.counters.upstream_queries += 1;
-        self.connections += 1;
-        self.tcp_since = Some(now);
-        let wait = shared
-            .settings
-            .retries
-            .connect_timeout
-            .filter(|_| self.requester.is_some());
-        self.timer = wait.map_or(self.give_up, |wait| self.give_up.min(now + wait));
-        let (exchange, handshake) = (self.id, Handshake::Ordinary);
-        shared.actions.extend([
-            Action::Connect {
-                exchange,
-                handshake,
-                server: self.server,
-                query_id: parsed(&self.query).id(),
-            },
-            Action::Write {
-                exchange,
-                handshake,
-                message: self.query.clone(),
-            },
-        ]);
     }
 
     /// Takes the server's whole answer.
@@ -591,28 +384,6 @@ impl Exchange {
             shared.actions.push_back(Action::Disconnect(self.id));
         }
         (self.requester, self.truncate_at) = (None, None);
-    }
-
-    fn with_requester<T>(
-        &mut self,
-        shared: &mut Shared,
-        now: Instant,
-        call: impl FnOnce(&mut dyn Requester, &mut Context) -> T,
-    ) -> Option<T> {
-        let requester = self.requester.as_deref_mut()?;
-        let query = &parsed(&self.query);
-        let (id, server, flight) = (self.id, self.server, &mut self.flight);
-        Some(call(
-            requester,
-            &mut Context {
-                now,
-                id,
-                server,
-                query,
-                shared,
-                flight,
-            },
-        ))
     }
 }
 
