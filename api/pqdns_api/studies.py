@@ -32,6 +32,8 @@ class Kind:
     title: str
     #: It asks the default name server, on the service's own machine.
     needs_server: bool = False
+    #: Its `measure` takes the folder of runs, and leaves its own there.
+    keeps_runs: bool = False
 
     @property
     def module(self) -> Any:
@@ -73,7 +75,7 @@ KINDS = {
         Kind("bench", "Signing and validation costs"),
         Kind("sizes", "Answer sizes", needs_server=True),
         Kind("capacity", "Resolver capacity"),
-        Kind("report", "Operator's report", needs_server=True),
+        Kind("report", "Operator's report", needs_server=True, keeps_runs=True),
     )
 }
 
@@ -116,7 +118,8 @@ def plot_file(folder: Path, number: int) -> Path:
 def conduct(kind: Kind, written: keys.Document, runs: Path, folder: Path, to: "Reporter") -> None:
     """Draws and exports everything now, so that reading it later takes no CPU from a run."""
     stored = {key: str(runs / written[key]) for key in RUN_KEYS if written.get(key)}
-    result = kind.module.measure(kind.options(written | stored), to.signing)
+    options = kind.options(written | stored)
+    result = kind.module.measure(options, to.signing, *[runs] * kind.keeps_runs)
     to.stage("Drawing")
     shown: document.Document = kind.module.view(result)
     parts: list[TablePart | PlotPart] = []

@@ -465,10 +465,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   tldServers:
                     nullable: true
-                    description: Up to 64 equal servers for its TLDs. By default 2, but with `auto` each TLD has its own.
+                    description: Equal servers for its TLDs, to 1,000. By default 2, but with `auto` each has its own.
                     x-kubernetes-int-or-string: true
                     minimum: 1
-                    maximum: 64
+                    maximum: 1000
                   signedShare:
                     nullable: true
                     description: The traffic's domains that are signed. By default all, but a TLD `file`'s need a DS in it.
@@ -535,6 +535,12 @@ spec:
                               nullable: true
                               description: Whether the parent lists it. By default it does for a KSK or CSK.
                               x-kubernetes-preserve-unknown-fields: true
+                      standsFor:
+                        nullable: true
+                        description: Traffic's zones of this level get the denials and ladders of a zone of this many RRsets.
+                        x-kubernetes-int-or-string: true
+                        minimum: 1
+                        maximum: 1000000000
                       file:
                         nullable: true
                         description: 'Your own zone, signed or not: a path relative to the scenario file, or `builtin:NAME`.'
@@ -641,6 +647,12 @@ spec:
                               nullable: true
                               description: Whether the parent lists it. By default it does for a KSK or CSK.
                               x-kubernetes-preserve-unknown-fields: true
+                      standsFor:
+                        nullable: true
+                        description: Traffic's zones of this level get the denials and ladders of a zone of this many RRsets.
+                        x-kubernetes-int-or-string: true
+                        minimum: 1
+                        maximum: 1000000000
                       file:
                         nullable: true
                         description: 'Your own zone, signed or not: a path relative to the scenario file, or `builtin:NAME`.'
@@ -747,6 +759,12 @@ spec:
                               nullable: true
                               description: Whether the parent lists it. By default it does for a KSK or CSK.
                               x-kubernetes-preserve-unknown-fields: true
+                      standsFor:
+                        nullable: true
+                        description: Traffic's zones of this level get the denials and ladders of a zone of this many RRsets.
+                        x-kubernetes-int-or-string: true
+                        minimum: 1
+                        maximum: 1000000000
                       file:
                         nullable: true
                         description: 'Your own zone, signed or not: a path relative to the scenario file, or `builtin:NAME`.'

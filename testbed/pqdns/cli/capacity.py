@@ -34,7 +34,7 @@ def capacity(
         str | None, flag("N", "Clients' queries a second; a million.")
     ] = None,
     national_cache_hits: Annotated[
-        str | None, flag("P", "Its cache hit ratio; the resolver's own.")
+        str | None, flag("P", "Its cache hit ratio; the profile's.")
     ] = None,
     define: DefineOption = None,
     runs: RunsOption = DEFAULT_RUNS,

@@ -90,13 +90,13 @@ def signing_seconds(
                 seconds[source, denial, settings.seed, *keys] = sum(
                     count * _cpu_seconds(known[key.algorithm], "keygen")
                     + signatures * key.signs_data * _cpu_seconds(known[key.algorithm], "sign")
-                    + count * _ladder_seconds(known[key.algorithm])
+                    + count * ladder_seconds(known[key.algorithm])
                     for key in keys
                 )
     return sum(seconds.values()) / cores
 
 
-def _ladder_seconds(algorithm: Algorithm) -> float:
+def ladder_seconds(algorithm: Algorithm) -> float:
     """Each key signs one ladder, however few RRsets its zone has."""
     return _cpu_seconds(ALGORITHMS[algorithm.ladders_by], "sign") if algorithm.ladders_by else 0.0
 

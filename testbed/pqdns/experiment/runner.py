@@ -49,10 +49,12 @@ def run(
     reserved: str | None = None,
     repeats: Run | None = None,
     resume: bool = False,
+    light: bool = False,
 ) -> Path:
     """Returns the run's folder. `most` caps the cells that are measured side by side.
 
     `repeats` is the run that the scenario came from. With `resume`, that one is finished.
+    `light` cells are known to be able to share the machine, `most` at a time.
     """
     allowed = most_side_by_side(cell.settings for cell in scenario.cells)
     most = min(most or allowed, allowed, schedule.MAX_SIDE_BY_SIDE)
@@ -87,7 +89,7 @@ def run(
             numbers = range(1, scenario.study.rounds + 1)
             left = {n: [p for p in plans if not store.has_round(p.cell.id, n)] for n in numbers}
             observer.begun(store.folder, sum(work(p) for own in left.values() for p in own))
-            run_interruptibly(_Rounds(store, observer).run(left, most))
+            run_interruptibly(_Rounds(store, observer, light).run(left, most))
             return store.folder
 
 
@@ -95,6 +97,7 @@ def run(
 class _Rounds:
     store: RunWriter
     observer: Observer
+    light: bool
 
     async def run(self, rounds: dict[int, list[Plan]], most: int | None) -> None:
         live = Live(self.store.manifest.id, self.store.manifest.cells)
@@ -104,7 +107,7 @@ class _Rounds:
                     continue
                 by_id, cells = {p.cell.id: p for p in plans}, [p.cell for p in plans]
                 seed = plans[0].settings.seed * 1000 + number
-                for batch in schedule.batches(cells, environment.cores(), most, seed):
+                for batch in schedule.batches(cells, environment.cores(), most, seed, self.light):
                     attempts = [self._attempt(by_id[cell.id], number, live) for cell in batch]
                     await self._batch(attempts, f"Round {number} of {len(rounds)}")
 

@@ -79,10 +79,18 @@ def estimate(settings: Settings) -> Estimate:
     return Estimate(cpu / period, seconds, alone, large)
 
 
-def batches(cells: Sequence[Cell], cores: int, most: int | None, seed: int) -> list[list[Cell]]:
-    """One round, as groups to measure one after another, in an order that `seed` shuffles."""
+def batches(
+    cells: Sequence[Cell], cores: int, most: int | None, seed: int, light: bool = False
+) -> list[list[Cell]]:
+    """One round, as groups to measure one after another, in an order that `seed` shuffles.
+
+    With `light`, the caller knows that `most` of the cells can share the machine, even in a replay.
+    """
     order = random.Random(seed)
     shuffled = order.sample(list(cells), len(cells))
+    if light and most:
+        count = -(-len(cells) // most)
+        return [shuffled[n::count] for n in range(count)]
     estimates = {cell.id: estimate(cell.settings) for cell in cells}
     groups: list[list[Cell]] = [[cell] for cell in shuffled if estimates[cell.id].alone]
     shared = [cell for cell in shuffled if not estimates[cell.id].alone]

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from pathlib import Path
+from string import ascii_lowercase
 
 from pqdns.plan.delegations import Delegation
 from pqdns.plan.hosting import NameServer
@@ -17,6 +19,14 @@ from pqdns.scenario.zones import LEVELS
 
 #: Of its SOA, its NS, a name's records, that name's denial and the apex's.
 _LEAST_SIGNATURES = 5
+#: Among so many names, the records of one denial are nearly always different ones.
+_MAX_FILLERS = 40
+
+
+def fillers(rrsets: int) -> list[str]:
+    """Labels across the alphabet, for a zone that stands for one of so many RRsets."""
+    count, pairs = min(rrsets // 16, _MAX_FILLERS), list(product(ascii_lowercase, repeat=2))
+    return ["".join(pairs[n * len(pairs) // count]) + "-pqdns" for n in range(count)]
 
 
 class TrafficSigner:
@@ -82,7 +92,11 @@ class TrafficSigner:
         lines += _address_records(hosts, origin, ttl, addresses)
         if zone.level == "tld":
             lines += [*self.delegations(origin, ttl), *self.glue(origin, ttl, addresses)]
-        content = {"add": "\n".join(lines) + "\n", "ttl": level.ttl, "threads": 1}
+        content: Job = {"ttl": level.ttl, "threads": 1}
+        if level.stands_for and zone.queries:
+            lines += (f'{label} TXT ""' for label in fillers(level.stands_for))
+            content["excerptOf"] = level.stands_for
+        content["add"] = "\n".join(lines) + "\n"
         return self._identity(zone) | content | denial_named(level.denial).job()
 
     def _identity(self, zone: Delegation) -> Job:

@@ -26,7 +26,7 @@ ServerSoftware = Annotated[str, one_of("server", [*SERVERS, CUSTOM])]
 KEY_LAYOUTS = {"split": ("ksk", "zsk"), "combined": ("csk",)}
 OPT_OUT = "nsec3-opt-out"
 DENIALS = ("nsec", "nsec3", OPT_OUT)
-MAX_SERVERS = 50_000
+MAX_SERVERS, MAX_TLD_SERVERS = 50_000, 1000
 #: Up to this many servers of a level are each a node.
 MAX_NODES = 64
 MAX_NAME_SERVERS = 13
@@ -106,6 +106,8 @@ class Zone(Section):
     """RRsets of this level that change and are signed again, like `5/s` or `30/m`, to 1000/s."""
     keyset: Annotated[list[Key], Field(min_length=1, max_length=8)] | None = None
     """Up to 8 keys in place of `algorithm` and `keys`, for rollovers and double signing."""
+    stands_for: Annotated[int, Field(ge=1, le=10**9), WHOLE] | None = None
+    """Traffic's zones of this level get the denials and ladders of a zone of this many RRsets."""
     file: Reference | None = None
     """Your own zone, signed or not: a path relative to the scenario file, or `builtin:NAME`."""
     origin: Annotated[str, AfterValidator(absolute_name)] | None = None
@@ -151,8 +153,8 @@ class Zones(Section):
     """`minimal` answers hold one RRSIG. `full` adds the zone's NS and glue: three RRSIGs."""
     servers: Annotated[int | Literal["auto"], BeforeValidator(_servers)] = "auto"
     """The traffic's domains follow a hosting model, or share this many equal servers, to 50,000."""
-    tld_servers: Annotated[int, Field(ge=1, le=MAX_NODES), WHOLE] | None = None
-    """Up to 64 equal servers for its TLDs. By default 2, but with `auto` each TLD has its own."""
+    tld_servers: Annotated[int, Field(ge=1, le=MAX_TLD_SERVERS), WHOLE] | None = None
+    """Equal servers for its TLDs, to 1,000. By default 2, but with `auto` each has its own."""
     signed_share: Percentage | None = None
     """The traffic's domains that are signed. By default all, but a TLD `file`'s need a DS in it."""
     adoption: Annotated[str, one_of("adoption", ["uniform", "popular-first"])] = "uniform"

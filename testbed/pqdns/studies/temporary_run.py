@@ -22,7 +22,7 @@ from pqdns.scenario.matrix import Cell, Scenario
 
 @contextmanager
 def temporary_run(scenario: Scenario, progress: Progress, title: str) -> Iterator[Run]:
-    observer = _Observer(progress, title)
+    observer = StudyObserver(progress, title)
     with ExitStack() as stack:
         if resource.in_platform_pod():
             folder = _on_cluster(scenario, observer, stack)
@@ -31,7 +31,7 @@ def temporary_run(scenario: Scenario, progress: Progress, title: str) -> Iterato
         yield open_run(folder)
 
 
-def _on_cluster(scenario: Scenario, observer: "_Observer", stack: ExitStack) -> Path:
+def _on_cluster(scenario: Scenario, observer: "StudyObserver", stack: ExitStack) -> Path:
     """As an Experiment. Its zones and its run stay on the volume until `stack` closes."""
     runs, uploads = (Path(os.environ[name]) for name in ("PQDNS_RUNS", "PQDNS_STORE"))
     references = {}
@@ -62,7 +62,7 @@ def _on_cluster(scenario: Scenario, observer: "_Observer", stack: ExitStack) -> 
 
 
 @dataclass
-class _Observer:
+class StudyObserver:
     progress: Progress
     title: str
     done: int = 0

@@ -35,6 +35,14 @@ def test_an_upload_of_a_signed_zone_still_says_how_it_is_signed(tmp_path):
         options = {"zone": zone, "algorithm": "ed25519", "lookups": 0}
         url = client.post("/api/study-kinds/report", json=options).headers["location"]
         study = when(client, url, lambda study: study["state"] == "done")
+        found = ok(client.get(f"{url}/recommendation"))
+        assert (found["outcome"], found["options"][1]["breaks"]) == ("unmeasured", ["protection"])
+        other = {"protection": "none", "zoneMb": 0}
+        again = ok(client.post(f"{url}/recommendation", json=other))
+        assert [option["breaks"] for option in again["options"]] == [["zoneMb"]] * 2
+        assert "--zone-mb 0 " in client.post(f"{url}/export", json=other).text
+        [problem] = ok(client.post(f"{url}/recommendation", json={"addedMs": -1}), 422)["problems"]
+        assert problem["path"] == ["addedMs"]
     assert "1 CSK of ecdsa-p384, and NSEC3 (a salt of 1 byte)" in study["page"]["paragraphs"][0]
 
 

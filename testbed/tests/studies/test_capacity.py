@@ -44,6 +44,13 @@ def test_keys_cores_and_the_national_load_scale_the_prediction():
     assert measure(signedShare=0).algorithms[0].tipping_point is None
 
 
+def test_the_budget_has_a_warm_cache_and_a_first_visit_for_each_miss():
+    [need, *_] = measure(verifyRate=[30_000]).algorithms
+    assert need.budget_cores == pytest.approx(195_100 * 3 / 30_000 / 0.5)
+    [less, *_] = measure(verifyRate=[30_000], signedShare=0.5, nationalCacheHits=0.9).algorithms
+    assert less.budget_cores == pytest.approx(100_000 * 0.5 * 3 / 30_000 / 0.5)
+
+
 @given(st.lists(st.integers(1, 10**6), min_size=1), st.floats(0, 1), st.floats(0, 1))
 def test_popular_first_is_the_worst_case(counts, floor, share):
     popularity = Popularity.of_counts(np.array(counts, float), floor)

@@ -7,7 +7,8 @@ from harness import CHECKOUT, pqdns, zone_file
 
 def report(folder, *arguments):
     files = [folder / f"report.{suffix}" for suffix in ("html", "csv")]
-    flags = ["--delay", "3ms", "--lookups", "2", "--json", "-o", files[0], "-o", files[1]]
+    flags = ["--budget", "0", "--delay", "3ms", "--lookups", "2"]
+    flags += ["--json", "-o", files[0], "-o", files[1]]
     result = json.loads(pqdns("report", *arguments, *flags).stdout)
     return {v["algorithm"]: v for v in result["algorithms"]}, *(f.read_text() for f in files)
 
@@ -27,6 +28,7 @@ def test_a_domains_report_has_sizes_costs_and_real_look_ups(tmp_path):
     assert cost["signingCpuSeconds"] * cost["signaturesPerSecond"] == pytest.approx(
         signatures["signatures"]
     )
+    assert cost["zoneBytes"] == pytest.approx((tmp_path / "signed").stat().st_size, rel=0.01)
     assert "Most answers need TCP with ml-dsa-44." in page
     assert len(rows.splitlines()) == 3
 

@@ -51,6 +51,9 @@ def local_only(scenario: Scenario) -> list[Problem]:
             f"over {MAX_NODES} servers; set it to a number such as 8, or use the local backend"
         )
         problems.append(Problem(("zones", "servers"), why))
+    if any((cell.settings.zones.tld_servers or 0) > MAX_NODES for cell in scenario.cells):
+        why = f"a pod has one address, so a cluster holds {MAX_NODES}; use the local backend"
+        problems.append(Problem(("zones", "tldServers"), why))
     own = dict.fromkeys(key for cell in scenario.cells for key in cell.settings.own_programs())
     if any(cell.settings.workload.shotgun.program for cell in scenario.cells):
         own["workload", "shotgun", "program"] = None

@@ -55,7 +55,7 @@ class Options(Choice):
     national_queries: PerSecond = 1_000_000
     """Clients' queries a second at the national resolver that the model is extrapolated to."""
     national_cache_hits: Share | None = None
-    """The share of them that its cache answers. By default the profile's or the run's."""
+    """The share of them that its cache answers. The budget takes the profile's, or `ams`'s."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -35,7 +35,10 @@ class Need(Record):
     cores: float
     #: The outgoing queries a second at which validation alone fills the cores.
     tipping_point: float | None
+    #: The model's own line at the national load, with all that the profile or the run assumes.
     national_cores: float
+    #: The one to plan with. A rate from a replay's idle resolver gives none.
+    budget_cores: float | None
 
 
 class Step(Record):
@@ -51,6 +54,18 @@ class National(Record):
     outgoing_per_miss: float
     queries_per_second: float
     validations_per_second: float
+
+
+class Budget(Record):
+    """The national load on premises that hold for a busy resolver, whatever the model is from."""
+
+    cache_hit_ratio: float
+    #: Of the misses, those in signed zones, and the verifications that each of those takes.
+    signed_share: float
+    validations_per_miss: float
+    validations_per_second: float
+    #: How busy the cores may be.
+    utilisation: float
 
 
 class Capacity(Record):
@@ -72,6 +87,7 @@ class Capacity(Record):
     algorithms: list[Need]
     adoption_curve: list[Step]
     national: National
+    budget: Budget
     checks: list[Checked]
 
     @property

@@ -14,9 +14,12 @@ from pqdns.studies.capacity.fit import fit
 from pqdns.studies.capacity.model import Model
 from pqdns.studies.capacity.options import Options
 from pqdns.studies.capacity.replays import Replays
-from pqdns.studies.capacity.results import Capacity, Checked, Fit, National, Need, Step
+from pqdns.studies.capacity.results import Budget, Capacity, Checked, Fit, National, Need, Step
 
 _SHARES = (0, 0.01, 0.02, 0.03, 0.06, 0.1, 0.25, 0.5, 0.75, 1)
+#: A first visit to a zone: its DS, its keys and the answer. A later one takes fewer.
+_FIRST_VISIT_VALIDATIONS = 3
+_UTILISATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class _Resolver:
     bearing_signatures: float = 1.0
     fitted: Replays | None = None
     fit: Fit | None = None
+    #: In a signed zone.
+    validations_per_miss: float = _FIRST_VISIT_VALIDATIONS
 
 
 def _published(options: Options) -> _Resolver:
@@ -55,6 +60,7 @@ def _fitted(own: Replays) -> _Resolver:
         parameters.signed_responses.slope / from_signed_zones,
         own,
         Fit(run=own.run.manifest.id, cells=[cell.id for cell in own.cells], **dict(quality)),
+        means["validations"] / misses / from_signed_zones,
     )
 
 
@@ -76,6 +82,7 @@ def measure(options: Options, progress: Progress = silent) -> Capacity:
     hits = options.national_cache_hits
     hits = resolver.cache_hit_ratio if hits is None else hits
     outgoing = options.national_queries * (1 - hits) * resolver.outgoing_per_miss
+    budget = _budget(options, resolver)
     return Capacity(
         profile=None if own else options.profile or "ams",
         fit=resolver.fit,
@@ -95,6 +102,9 @@ def measure(options: Options, progress: Progress = silent) -> Capacity:
                 cores=chosen.predict(queries) / rate,
                 tipping_point=chosen.tipping_point(rate * options.cores),
                 national_cores=chosen.predict(outgoing) / rate,
+                budget_cores=None
+                if verifier["source"] == "resolver"
+                else budget.validations_per_second / rate / budget.utilisation,
             )
             for verifier, rate in _verifiers(options, own, progress)
         ],
@@ -113,7 +123,25 @@ def measure(options: Options, progress: Progress = silent) -> Capacity:
             queries_per_second=outgoing,
             validations_per_second=chosen.predict(outgoing),
         ),
+        budget=budget,
         checks=checks,
+    )
+
+
+def _budget(options: Options, resolver: _Resolver) -> Budget:
+    """A replay's cache is nearly empty, and the thesis's resolvers saw few signed zones."""
+    hits = options.national_cache_hits
+    hits = model.PROFILES[options.profile or "ams"].cache_hit_ratio if hits is None else hits
+    signed = 1.0
+    if options.signed_share is not None:
+        signed = resolver.popularity.signed_responses(options.signed_share, options.adoption)
+    misses = options.national_queries * (1 - hits)
+    return Budget(
+        cache_hit_ratio=hits,
+        signed_share=signed,
+        validations_per_miss=resolver.validations_per_miss,
+        validations_per_second=misses * signed * resolver.validations_per_miss,
+        utilisation=_UTILISATION,
     )
 
 

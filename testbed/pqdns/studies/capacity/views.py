@@ -4,7 +4,7 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from pqdns.report.tables import Table, number, percent
+from pqdns.report.tables import MISSING, Table, number, percent
 from pqdns.studies.capacity.fit import STAGES, TOLERANCE
 from pqdns.studies.capacity.model import KSK_SHARE, NAMES
 from pqdns.studies.capacity.results import Capacity, Fit, Need
@@ -38,6 +38,7 @@ def view(result: Capacity) -> Document:
     if result.signed_share is not None:
         signed = f"{result.signed_share * 100:g}% of domains signed ({result.adoption})"
     paragraphs = [
+        _to_budget(result),
         f"Modelled: {result.validations_per_second:,.2f} validations a second at "
         f"{result.queries_per_second:,.2f} outgoing queries a second, with {signed}, so that "
         f"{percent(result.signed_response_share)} of responses have signatures.",
@@ -56,6 +57,7 @@ def view(result: Capacity) -> Document:
     parts: list[Table | Plot] = [
         Plot("Cores needed, and validations as more domains are signed", partial(_draw, result)),
         _needs(result),
+        _premises(result),
         _adoption(result),
         _parameters(result),
     ]
@@ -68,6 +70,38 @@ def view(result: Capacity) -> Document:
     )
     rows = [need.model_dump() | shared for need in result.algorithms]
     return Document("Resolver capacity (modelled)", paragraphs, parts, rows)
+
+
+def _to_budget(result: Capacity) -> str:
+    """For the algorithm that has a draft for DNSSEC, if it is among them."""
+    needs = [need for need in result.algorithms if need.budget_cores is not None]
+    need = next((own for own in needs if own.algorithm == "ml-dsa-44"), needs[0])
+    return (
+        f"To budget: {significant(need.budget_cores or 0)} cores for validation with "
+        f"{need.label}, where clients send {result.national.client_queries_per_second:,.0f} "
+        f"queries a second. That is modelled, and keeps the cores {result.budget.utilisation:.0%} "
+        "busy."
+    )
+
+
+def _premises(result: Capacity) -> Table:
+    budget, national = result.budget, result.national
+    source = "the run" if result.fit else f"{result.profile} in 2015"
+    title = f"From {national.client_queries_per_second:,.0f} queries a second to validations"
+    table = Table(title, ["premises", "cache hits", "validations a miss", "a second"], 1)
+    for name, own in (("the budget's", budget), (f"those of {source}", national)):
+        misses = national.client_queries_per_second * (1 - own.cache_hit_ratio)
+        each = significant(own.validations_per_second / misses) if misses else MISSING
+        table.add(name, percent(own.cache_hit_ratio), each, f"{own.validations_per_second:,.0f}")
+    per_miss = "as counted in the run" if result.fit else "a first visit's: DS, keys and answer"
+    unfit = "few zones were signed then, and under a fifth of the signatures were validated"
+    unfit = "a short replay's cache is nearly empty" if result.fit else unfit
+    table.notes.append(
+        f"The budget has a busy resolver's cache, and {percent(budget.signed_share, 0)} of misses "
+        f"in signed zones, each with {budget.validations_per_miss:.3g} validations ({per_miss}). "
+        f"The second row is no guide for a plan, since {unfit}."
+    )
+    return table
 
 
 def _check(fit: Fit) -> str:
@@ -88,7 +122,7 @@ def _rejection(fit: Fit) -> str:
 
 def _needs(result: Capacity) -> Table:
     headers = ["algorithm", "rate from", "verifications a second", "cores needed", "tipping point"]
-    table = Table("Cores for validation (modelled)", [*headers, "national cores"], 2)
+    table = Table("Cores for validation (modelled)", [*headers, "cores to budget"], 2)
     for need in result.algorithms:
         table.add(
             need.label,
@@ -96,18 +130,12 @@ def _needs(result: Capacity) -> Table:
             f"{need.verifications_per_second:,.0f}",
             significant(need.cores),
             number(need.tipping_point, ",.1f"),
-            significant(need.national_cores),
+            MISSING if need.budget_cores is None else significant(need.budget_cores),
         )
-    national, cores = result.national, "one core" if result.cores == 1 else f"{result.cores} cores"
+    cores = "one core" if result.cores == 1 else f"{result.cores} cores"
     table.notes += [
         f"The tipping point is the outgoing queries a second at which validation fills {cores}.",
-        "The national resolver is a model carried far past its data. Its clients send "
-        f"{national.client_queries_per_second:,.0f} queries a second, its cache answers "
-        f"{percent(national.cache_hit_ratio)}, and each miss causes "
-        f"{significant(national.outgoing_per_miss)} outgoing. That gives "
-        f"{national.validations_per_second:,.0f} validations a second."
-        + " A short replay's cache is nearly empty, so expect far fewer."
-        * bool(result.fit),
+        '"Cores needed" are for the outgoing queries above, and "to budget" for the clients.',
         *[LIBRARY_RATES] * any(need.source == "library" for need in result.algorithms),
     ]
     return table

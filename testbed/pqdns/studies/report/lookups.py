@@ -17,6 +17,7 @@ from pqdns.studies.temporary_run import temporary_run
 
 #: The zones above and below, so that only the operator's own choice shows.
 OTHER_ZONES = "ecdsa-p256"
+USUAL_COUNT = 5
 
 
 def level_of(origin: str) -> Level:
@@ -25,7 +26,7 @@ def level_of(origin: str) -> Level:
     )
 
 
-def _settings(options: Options, signing: Signing, level: Level) -> dict[str, Any]:
+def settings_of(options: Options, signing: Signing, level: Level) -> dict[str, Any]:
     """A scenario has one model, so the largest sizes stand for each algorithm that pqdns lacks."""
     known = {algorithm: timed_as(algorithm) for algorithm in signing.algorithms}
     keyset = [
@@ -58,7 +59,10 @@ def _scenario(options: Options, zone: Outline, denial: str, keys: list[dict[str,
         "transport": options.lookup_transport,
         "network": options.model_dump(include={"delay"}),
         "zones": {level: own | {"denial": denial}},
-        "workload": {"queries": options.lookups or 5, "qtype": "A" if addressed else "SOA"},
+        "workload": {
+            "queries": options.lookups or USUAL_COUNT,
+            "qtype": "A" if addressed else "SOA",
+        },
         "matrix": {
             "signing": {f"keys-{n}": settings for n, settings in enumerate(keys)},
             # Once its delegations are cached, a resolver has nothing to ask a root or a TLD.
@@ -72,7 +76,9 @@ def timed(
     options: Options, zone: Outline, denial: str, signings: list[Signing], progress: Progress
 ) -> dict[tuple[Signing, str], CellResult]:
     """By keys and state of the cache."""
-    settings = {signing: _settings(options, signing, level_of(zone.origin)) for signing in signings}
+    settings = {
+        signing: settings_of(options, signing, level_of(zone.origin)) for signing in signings
+    }
     # RSA with two hashes makes one cell, and a scenario refuses to run the same cell twice.
     distinct = list({repr(own): own for own in settings.values()}.values())
     with temporary_run(

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from pqdns.algorithms import ALGORITHMS
 from pqdns.scenario.base import LISTED, NUMBER, WHOLE, one_of
 from pqdns.scenario.inputs import Reference
 from pqdns.scenario.network import MAX_DELAY
@@ -11,6 +12,7 @@ from pqdns.scenario.units import HOUR, MILLISECOND, SECOND, Duration, between
 from pqdns.scenario.zones import DENIALS, KEY_LAYOUTS, AlgorithmName
 from pqdns.software import RESOLVERS
 from pqdns.studies.report.limits import ReportLimits
+from pqdns.studies.signing import Signing, Today
 from pqdns.studies.sizes.options import Inputs
 from pqdns.transports import TRANSPORTS
 
@@ -48,6 +50,32 @@ class Options(Inputs):
     of delegations. With no `budget`, 0 leaves out the replays too."""
     delay: Annotated[Duration, between(0, MAX_DELAY)] = 10 * MILLISECOND
     """One way, on each link of those single look-ups."""
+
+    def signings(self, today: Today, layout: str | None) -> list[Signing]:
+        """By default also each way of signing that has a draft: ladders, and a KSK of its own."""
+        usual = super().signings(today, layout)
+        if self.algorithm or self.splits:
+            return usual
+        drafts = [own for own in ALGORITHMS.values() if own.maturity == "draft"]
+        zsk = today.current(self.named(self.current) if self.current else None, layout)
+        splits = (Signing.split(own, zsk.signing_data[0]) for own in drafts if not own.ladders_by)
+        more = [today.moved_to(own, layout) for own in drafts]
+        more += (split for split in splits if layout != "combined" and len(split.algorithms) > 1)
+        return list(dict.fromkeys([*usual, *more]))
+
+    def arguments(self) -> list[str]:
+        """The command's, less the limits."""
+        given = self.model_dump(exclude_unset=True, exclude_none=True, by_alias=False)
+        given["seed"] = self.seed
+        if given.keys() & {"modelled", "plugin"}:
+            given["define"] = "FILE"
+        words = []
+        for name, value in given.items():
+            if isinstance(value, bool):
+                words.append(f"--{'' if value else 'no-'}{name}")
+            elif value != [] and not isinstance(value, dict):
+                words += [f"--{name}", ",".join(value) if isinstance(value, list) else str(value)]
+        return words
 
     @property
     def budget_seconds(self) -> float:

@@ -169,7 +169,8 @@ def _ranks(search: Search, limits: ReportLimits, view: str = EVERYONE) -> list[t
     for own in sorted((j for j in judged if j.ranked), key=lambda j: j.order):
         before = (rank for rank, other in ranks if other.surely_before(own))
         ranks.append((1 + max(before, default=0), own))
-    return sorted(ranks, key=lambda pair: pair[0])
+    # Among those that are tied, the more mature is the safer to name first.
+    return sorted(ranks, key=lambda pair: (pair[0], bool(pair[1].breaks), pair[1].order[1]))
 
 
 def rank(search: Search, limits: ReportLimits) -> Recommendation:
@@ -190,7 +191,8 @@ def rank(search: Search, limits: ReportLimits) -> Recommendation:
 
     def differs(change: WhatIf) -> bool:
         ids = [option.id for option in first]
-        return change.meets_limits != first[0].meets_limits or ids[0] not in change.first
+        same = ids[0] in change.first and change.first[0] in ids
+        return not same or change.meets_limits != first[0].meets_limits
 
     return Recommendation(
         limits=limits,
@@ -256,6 +258,13 @@ def _headline(outcome: Outcome, first: list[Option]) -> str:
     return "There is no recommendation, since no option that could be one was replayed."
 
 
+def readier(options: list[Option]) -> Option | None:
+    """The best that protects enough and is more mature than the first."""
+    first = MATURITIES.index(options[0].deployable)
+    ranked = (option for option in options if option.rank and "protection" not in option.breaks)
+    return next((option for option in ranked if MATURITIES.index(option.deployable) < first), None)
+
+
 def _remarks(outcome: Outcome, options: list[Option], waiting: int) -> Iterator[str]:
     if outcome == "unmeasured":
         return
@@ -268,13 +277,7 @@ def _remarks(outcome: Outcome, options: list[Option], waiting: int) -> Iterator[
     )
     if best.breaks or best.too_close:
         yield " ".join(best.reasons)
-    readier = (
-        option
-        for option in options
-        if option.rank and "protection" not in option.breaks
-        if MATURITIES.index(option.deployable) < MATURITIES.index(best.deployable)
-    )
-    if other := next(readier, None):
+    if other := readier(options):
         ready = wording.MATURITY[other.deployable]
         yield f"The nearest that is {ready} is {other.name}. {' '.join(other.reasons)}"
     if waiting:
@@ -289,7 +292,7 @@ def _changes(
         if first := [own for place, own in found if place == 1]:
             names = wording.listed([wording.name(own.candidate) for own in first], "or", 3)
             meets = not first[0].breaks
-            then = f"choose {names}" if meets else f"nothing meets the limits; nearest is {names}"
+            then = f"choose {names}" if meets else f"none meets the limits; the nearest is {names}"
             yield WhatIf(
                 condition=condition,
                 first=[own.candidate.id for own in first],

@@ -1,5 +1,6 @@
 """What `pqdns report` finds."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -7,7 +8,7 @@ from pydantic import ValidationError
 
 from pqdns.errors import InputError, describe
 from pqdns.plan.trust import Protection
-from pqdns.runs.records import Record, Status
+from pqdns.runs.records import Environment, Record, Status
 from pqdns.studies.report.evidence import Search
 from pqdns.studies.report.limits import ReportLimits
 from pqdns.studies.report.ranking import Recommendation, rank
@@ -25,6 +26,11 @@ class Cost(Record):
     signing_cpu_seconds: float | None = None
     #: Of all the zone's signatures together.
     signature_bytes: int
+    #: Of the signed zone file, alone and during a rollover, and of a server that has loaded it.
+    #: Each is measured with ECDSA P-256, and has the difference in keys and signatures added.
+    zone_bytes: int | None = None
+    rollover_zone_bytes: int | None = None
+    memory_bytes: int | None = None
     #: Like all that follow, unknown for an algorithm of the zone's that pqdns does not have.
     verifications_per_second: float | None = None
     #: To validate an average answer: the traffic's, or else the zone's.
@@ -80,14 +86,20 @@ class Report(Record):
     transport: str
     cpu: str | None
     algorithms: list[Verdict]
-    #: Release 0.1.0 had neither of these.
+    #: Release 0.1.0 had none of these.
+    created: datetime | None = None
+    environment: Environment | None = None
+    #: What repeats it, but for the limits.
+    command: list[str] | None = None
     search: Search | None = None
     recommendation: Recommendation | None = None
 
     @property
     def sound(self) -> bool:
         waits = (w for v in self.algorithms for w in (v.first_visit, v.later_visit) if w)
-        return all(wait.status in ("ok", "unsupported") for wait in waits)
+        cells = self.search.cells if self.search else []
+        measured = not cells or any(cell.status == "ok" for cell in cells)
+        return measured and all(wait.status in ("ok", "unsupported") for wait in waits)
 
 
 def ranked(report: Report, limits: ReportLimits) -> Report:

@@ -1,27 +1,47 @@
-"""Puts sizes, speeds, the capacity model and timed look-ups together for one zone."""
+"""Screens one zone's options by their sizes and speeds, replays the survivors, and ranks them."""
+
+import math
+from datetime import UTC, datetime
+from pathlib import Path
 
 from pqdns.algorithms import Algorithm
 from pqdns.analysis.result import CellResult
+from pqdns.backends.kubernetes.resource import in_platform_pod
 from pqdns.cache_folder import default_folder
+from pqdns.concurrency import run_interruptibly
 from pqdns.plan.hierarchy import about
 from pqdns.plan.zones import outline
 from pqdns.plan.zones.cache import ZoneCache
 from pqdns.plan.zones.signer import Progress, silent
-from pqdns.runs import environment
+from pqdns.runs import environment, writer
 from pqdns.scenario.units import MILLISECOND
+from pqdns.software import DEFAULT_PRODUCTS, RESOLVERS
 from pqdns.studies.bench_rates import Rates, rates
 from pqdns.studies.capacity.model import PEAK_QUERIES, PROFILES
 from pqdns.studies.report import lookups
+from pqdns.studies.report.evidence import Search
 from pqdns.studies.report.options import Options
+from pqdns.studies.report.ranking import rank
+from pqdns.studies.report.replays import NO_TIME, Clock, Replays, resolvers_of
 from pqdns.studies.report.results import Cost, NeedsTcp, Report, Verdict, Wait
+from pqdns.studies.report.screen import screen
+from pqdns.studies.report.visits import Visits
 from pqdns.studies.signing import Signing, timed_as
+from pqdns.studies.sizes import questions, server, worst_case
 from pqdns.studies.sizes.results import MAX_MESSAGE, Row
 from pqdns.studies.sizes.study import Variant, doubled, led_by, measured, read
+from pqdns.studies.sizes.survey import FAST, Survey
 
 PROFILE = "ams"
 
 
-def measure(options: Options, progress: Progress = silent) -> Report:
+def measure(options: Options, progress: Progress = silent, runs: Path = Path("runs")) -> Report:
+    """The replays are kept in `runs`."""
+    clock = Clock(options.budget_seconds, progress)
+    progress = clock.progress
+    if clock.budget:
+        writer.prepare(runs)
+    progress("Reading the zone")
     zone, today = read(options)
     current = today.current(
         options.named(options.current) if options.current else None, options.keys
@@ -31,9 +51,13 @@ def measure(options: Options, progress: Progress = silent) -> Report:
     variants = [*(Variant(own.layout, own) for own in signings), *doubled(signings, current)]
     sizes, [seen] = measured(options, zone, today, [denial], variants, current, (), progress)
     rows = {(v.own, bool(v.other)): row for v, row in zip(variants, sizes.rows, strict=True)}
+    if options.traffic and options.zone:
+        _hide_queried_names(sizes.rows, seen)
+    visits = Visits.of(options, seen)
+    resident = run_interruptibly(server.resident_bytes(seen.file, zone.origin))
 
     cells: dict[tuple[Signing, str], CellResult] = {}
-    if options.lookups != 0:
+    if options.lookups or (options.lookups is None and not visits.parent):
         text = seen.excerpt(seen.typical.values())
         excerpt = outline.of_text(text, zone.origin, ZoneCache(default_folder()))
         with about("cannot time look-ups (0 leaves them out)"):
@@ -51,6 +75,11 @@ def measure(options: Options, progress: Progress = silent) -> Report:
             (cell := cells.get((signing, cache))) and _wait(cell, cells[current, cache], signing)
             for cache in ("cold", "primed")
         )
+        cost = _cost(signing, speeds, row, seen.signed_rrsets)
+        cost.zone_bytes = _zone_bytes(seen, signing)
+        cost.memory_bytes = resident and resident + _added_bytes(seen, signing)
+        if (signing, True) in rows:
+            cost.rollover_zone_bytes = _zone_bytes(seen, signing.without(current) + current)
         return Verdict(
             algorithm=signing.name,
             label=signing.label,
@@ -62,11 +91,15 @@ def measure(options: Options, progress: Progress = silent) -> Report:
             needs_tcp=needs_tcp(row),
             sizes=row,
             rollover=rows.get((signing, True)),
-            cost=_cost(signing, speeds, row, seen.signed_rrsets),
+            cost=cost,
             first_visit=first,
             later_visit=later,
         )
 
+    verdicts = {signing: verdict(signing) for signing in signings}
+    search = _search(options, verdicts, visits, clock, runs)
+    products = [*DEFAULT_PRODUCTS, *(RESOLVERS[name].product for name in search.resolvers)]
+    machine = environment.describe(products)
     return Report(
         survey=sizes.model_copy(update={"rows": []}),
         current=current.name,
@@ -75,9 +108,79 @@ def measure(options: Options, progress: Progress = silent) -> Report:
         keys="split" if options.splits else current.layout,
         delay_ms=options.delay / MILLISECOND,
         transport=options.lookup_transport,
-        cpu=environment.describe().cpu,
-        algorithms=list(map(verdict, signings)),
+        cpu=machine.cpu,
+        algorithms=list(verdicts.values()),
+        created=datetime.now(UTC),
+        environment=machine,
+        command=["pqdns", "report", *options.arguments()],
+        search=search,
+        recommendation=rank(search, options.limits),
     )
+
+
+def _search(
+    options: Options, verdicts: dict[Signing, Verdict], visits: Visits, clock: Clock, runs: Path
+) -> Search:
+    screened = screen(options, verdicts)
+    search = Search(
+        today=screened.candidates[0].id,
+        candidates=screened.candidates,
+        queries_per_second=visits.queries_per_second,
+        assumptions=visits.assumptions,
+        seed=options.seed,
+        budget_seconds=clock.budget,
+    )
+    why = None
+    if in_platform_pod():
+        why = "a pod has one address, so a cluster cannot hold the paths; use the local backend"
+    elif clock.left <= 0:
+        why = NO_TIME if clock.budget else "the report was given no time for replays"
+    elif len(screened.survivors) < 2:
+        why = "there is no option to set against it"
+    else:
+        search.resolvers = resolvers_of(options)
+        Replays(options, screened, visits, search, clock, runs).measure()
+    for candidate in screened.survivors if why else ():
+        candidate.unmeasured = why
+    search.seconds = round(clock.elapsed, 1)
+    return search
+
+
+def _hide_queried_names(rows: list[Row], seen: Survey) -> None:
+    """A worst case may be the traffic's, and a report gets passed around."""
+    own = [*worst_case.ordinary_questions(seen.zone).questions, *seen.typical.values()]
+    made_up = {question.name for question in (*own, *questions.of_zone(seen.zone).questions)}
+    for row in (form for full in rows for form in full.forms()):
+        if row.worst_case.name not in made_up:
+            row.worst_case.name = "(a name in the traffic)"
+
+
+def _stored(seen: Survey, signing: Signing) -> tuple[list[int], list[int]]:
+    """The lengths of an RRset's signatures and of what the apex has. Ladders are stored once."""
+    full, condensed = (signing.in_zone(seen.signed_rrsets, sigtag) for sigtag in (False, True))
+    apex = [algorithm.public_key_bytes for algorithm, _ in signing.keys]
+    apex += (algorithm.signature_bytes for algorithm in full.signing_keys)
+    apex += (a.signature_bytes for a in full.signing_data if a.ladders_by)
+    return [algorithm.signature_bytes for algorithm in condensed.signing_data], apex
+
+
+def _added_bytes(seen: Survey, signing: Signing) -> int:
+    """In wire format, to the zone that was surveyed."""
+    (each, apex), (usual, usual_apex) = (_stored(seen, s) for s in (signing, Signing.of(FAST)))
+    return (seen.signed_rrsets - 1) * (sum(each) - sum(usual)) + sum(apex) - sum(usual_apex)
+
+
+def _zone_bytes(seen: Survey, signing: Signing) -> int:
+    def text(own: Signing) -> float:
+        fields = seen.rrsig_text - _base64(FAST.signature_bytes)
+        each, apex = (sum(fields + _base64(n) for n in sizes) for sizes in _stored(seen, own))
+        return (seen.signed_rrsets - 1) * each + apex
+
+    return seen.file.stat().st_size + round(text(signing) - text(Signing.of(FAST)))
+
+
+def _base64(size: int) -> int:
+    return 4 * math.ceil(size / 3)
 
 
 def needs_tcp(row: Row) -> NeedsTcp:

@@ -19,6 +19,7 @@ from pqdns.runs.records import Status
 from pqdns.studies.capacity.model import PEAK_QUERIES
 from pqdns.studies.capacity.views import LIBRARY_RATES
 from pqdns.studies.document import Document, Plot
+from pqdns.studies.report import decision, page
 from pqdns.studies.report.lookups import OTHER_ZONES
 from pqdns.studies.report.results import NeedsTcp, Report, Verdict, Wait
 from pqdns.studies.report.study import PROFILE, needs_tcp
@@ -76,7 +77,20 @@ def view(report: Report) -> Document:
         if isinstance(part, Table):
             _add_protection(part, report.algorithms)
     rows = list(map(_flat, report.algorithms))
-    return Document(f"Choosing an algorithm for {zone_name(survey)}", paragraphs, parts, rows)
+    title = f"Post-quantum DNSSEC for {zone_name(survey)}"
+    search, found = report.search, report.recommendation
+    assert search and found
+    answer = [found.headline, *found.remarks, *(change.sentence for change in found.would_change)]
+    answer += [decision.limits_in_words(found.limits), *decision.method(search)]
+    ranking: list[Table | Plot] = []
+    if found.outcome != "unmeasured":
+        plot = Plot("Each option's added wait and failures", partial(decision.draw, found))
+        ranking = [plot, decision.ranking(found), decision.bill(found)]
+    ranking += (t for t in (decision.unranked(found), decision.rollover(report, found)) if t.rows)
+    own_page = partial(page.render, title, report, search, found, paragraphs, parts)
+    return Document(
+        title, [paragraphs[0], *answer, *paragraphs[1:]], [*ranking, *parts], rows, page=own_page
+    )
 
 
 def _add_protection(table: Table, verdicts: list[Verdict]) -> None:
@@ -123,8 +137,7 @@ def _summary(report: Report) -> list[str]:
             for row in verdict.sizes.forms():
                 groups[needs_tcp(row)].append(row.label)
     said = [f"{_NEEDS_TCP[need]} {', '.join(labels)}." for need, labels in groups.items() if labels]
-    advice = "Size is not all: the last table says which are standardised, and which withdrawn."
-    return [" ".join([*said, advice])] if said else []
+    return [" ".join(said)] if said else []
 
 
 def _fits(report: Report) -> Table:
@@ -180,7 +193,7 @@ def _costs(report: Report) -> Table:
 def _waits(report: Report) -> Table:
     headers = ["first visit ms", "added ms", "round trips"]
     headers += ["later visit ms", "added ms", "round trips", "fell back", "note"]
-    table = Table("What users would feel", ["algorithm", *headers], 1)
+    table = Table("Single look-ups on even links", ["algorithm", *headers], 1)
     # Those with no sidecar at the server are ordinary TCP already.
     can_fall_back = TRANSPORTS[report.transport].server_sidecar
     for verdict in report.algorithms:

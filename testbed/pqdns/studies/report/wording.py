@@ -62,6 +62,7 @@ _LIMITS: dict[str, tuple[Callable[[float], str], str]] = {
     "zone_mb": (size, "a zone of {}"),
     "server_cores": (figure, "{} server cores"),
 }
+AMOUNT_FIELDS = list(_LIMITS)
 
 
 def amount(field: str, value: float) -> str:

@@ -1,5 +1,6 @@
 """Asks the default server, alone in a namespace with no link, or on a pod's loopback."""
 
+import mmap
 import os
 import struct
 import sys
@@ -16,7 +17,7 @@ import dns.rdatatype
 from pqdns import files
 from pqdns.backends.kubernetes.resource import in_platform_pod
 from pqdns.backends.local.namespace import namespace
-from pqdns.host import SCRATCH, Host
+from pqdns.host import SCRATCH, Host, Program
 from pqdns.plan.questions import Question
 from pqdns.software import DEFAULT, SERVERS
 from pqdns.software.drivers import ServerSetup
@@ -67,17 +68,27 @@ async def _host(folder: Path) -> AsyncIterator[tuple[Host, str]]:
             await program.process.wait()
 
 
+async def _start(host: Host, address: str, zone: Path, origin: str | list[str]) -> Program:
+    one, many = (origin, None) if isinstance(origin, str) else (None, (origin, zone))
+    host.link("zone", zone)
+    setup = ServerSetup(address, exchange.PORT, one, many, DRIVER.max_udp_size, cookies=True)
+    return (await DRIVER.start(host, setup)).program
+
+
+async def resident_bytes(zone: Path, origin: str) -> int | None:
+    """The memory of a server that has loaded the zone."""
+    with files.drafts() as folder:
+        async with _host(folder) as (host, address):
+            pid = (await _start(host, address, zone, origin)).pid()
+            return pid and int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
 async def replies(zone: Path, origin: str | list[str], asks: Sequence[Ask]) -> list[bytes]:
     """With a list of origins, `zone` is the folder that the traffic's signer wrote."""
-    one, many = (origin, None) if isinstance(origin, str) else (None, (origin, zone))
     with files.drafts() as folder:
         (folder / "queries").write_text("".join(ask.line() for ask in asks))
         async with _host(folder) as (host, address):
-            host.link("zone", zone)
-            setup = ServerSetup(
-                address, exchange.PORT, one, many, DRIVER.max_udp_size, cookies=True
-            )
-            await DRIVER.start(host, setup)
+            await _start(host, address, zone, origin)
             await host.call(
                 [sys.executable, "-IS", exchange.__file__, address, "queries", "replies"]
             )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 from pqdns.algorithms import ALGORITHMS
 from pqdns.plan.questions import Question
@@ -26,7 +27,11 @@ FAST = ALGORITHMS["ecdsa-p256"]
 class Survey:
     zone: Outline
     denial: Denial
+    #: The whole zone, signed with `FAST`.
+    file: Path
     signed_rrsets: int
+    #: The length of an RRSIG's line in that file, on average.
+    rrsig_text: float
     replies: dict[Question, bytes]
     anatomies: dict[Question, Anatomy]
     #: For each shape, the question whose answer has the median size.
@@ -111,5 +116,5 @@ async def survey(
                 len(fitting) // 2
             ]
     with file.open() as lines:
-        count = sum(line.split(maxsplit=4)[3] == "RRSIG" for line in lines)
-    return Survey(zone, denial, count, replies, anatomies, typical)
+        rrsigs = [len(line) for line in lines if line.split(maxsplit=4)[3] == "RRSIG"]
+    return Survey(zone, denial, file, len(rrsigs), fmean(rrsigs), replies, anatomies, typical)
