@@ -91,10 +91,13 @@ const evidence = (crossover: Crossover) =>
 function scaleOf({ unlimitedAt, panels }: Sweep): Plot.ScaleOptions {
   if (unlimitedAt == null) return {};
   const xs = panels.flatMap(({ lines }) => lines.flatMap(({ points }) => points.map(({ x }) => x)));
-  const finite = xs.filter((x) => x !== unlimitedAt);
-  const ends = [Math.min(...finite), Math.max(...finite)] as const;
+  // The measured values, less those that would crowd the one before.
+  const room = (unlimitedAt - Math.min(...xs)) / 10;
+  const ticks: number[] = [];
+  for (const x of xs.toSorted((a, b) => a - b))
+    if (x - (ticks.at(-1) ?? -Infinity) > room) ticks.push(x);
   return {
-    ticks: [...distinct([ends[0], (ends[0] + ends[1]) / 2, ends[1]]), unlimitedAt],
+    ticks,
     tickFormat: (x: number) => (x === unlimitedAt ? "unlimited" : brief(x)),
   };
 }

@@ -140,10 +140,8 @@ def _panel(
     if logarithmic:
         log_scale(ax, "x", finite[0] / 1.25, 1.25 * (beyond if axis.is_open else finite[-1]))
     if axis.is_open:
-        low, high = ax.get_xlim()
-        ticks = [tick for tick in ax.get_xticks() if low <= tick <= finite[-1]] or finite
-        ticks = ticks[:: math.ceil(len(ticks) / 3)]
-        ax.set_xticks([*ticks, beyond], [*(f"{tick:,.10g}" for tick in ticks), UNLIMITED])
-        ax.set_xlim(low, high)
+        ticks = [finite[0], finite[-1], beyond]
+        ax.set_xticks(ticks, [*(f"{tick:,.10g}" for tick in ticks[:2]), UNLIMITED])
+        ax.set_xticks(finite[1:-1], minor=True)
     ax.grid()
     return handles
