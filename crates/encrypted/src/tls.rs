@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use pqdns_transports::streams::Progress;
@@ -11,6 +11,7 @@ use rustls::{ClientConnection, Connection, HandshakeKind, ServerConfig, ServerCo
 
 use crate::certificate::Identity;
 use crate::handshake::{Initiator, Settings};
+use crate::tickets::{Kept, MAX_LIFETIME};
 
 const ALPN: &[u8] = b"dot";
 const MAX_EARLY_DATA: u32 = 16 << 10;
@@ -19,25 +20,43 @@ const MAX_SENT_EARLY: usize = 4 << 10;
 /// What rustls holds for an idle connection, which it does not report.
 const STATE_BYTES: usize = 8 << 10;
 
-pub struct Connector(Initiator);
+pub struct Connector {
+    initiator: Initiator,
+    /// The servers that accept early data and never read it, as Knot DNS 3.4 does.
+    ignoring: Kept<IpAddr, ()>,
+}
 
 impl Connector {
     pub fn new(settings: &Settings) -> Self {
-        Self(Initiator::new(settings, ALPN))
+        Self {
+            initiator: Initiator::new(settings, ALPN),
+            ignoring: Kept::new(settings.memory, MAX_LIFETIME),
+        }
     }
 
     pub fn connect(&self, server: IpAddr) -> io::Result<Tls> {
         let name = server.into();
-        let had_ticket = self.0.tickets.has(&name);
-        let connection = ClientConnection::new(self.0.config.clone(), name);
+        let had_ticket = self.initiator.tickets.has(&name);
+        let connection = ClientConnection::new(self.initiator.config.clone(), name);
         Ok(Tls {
             had_ticket,
+            most_early: MAX_SENT_EARLY
+                * usize::from(self.ignoring.current().get(&server).is_none()),
             ..Tls::new(connection.map_err(io::Error::other)?.into())
         })
     }
 
     pub fn forget_tickets(&self) {
-        self.0.tickets.clear();
+        self.initiator.tickets.clear();
+        self.ignoring.current().clear();
+    }
+
+    /// Sends a connection's early data again, and no more of it to that server.
+    pub fn repeat_early(&self, server: IpAddr, tls: &mut Tls) {
+        let early = std::mem::take(&mut tls.accepted_early);
+        if !early.is_empty() && tls.send(&early).is_ok() {
+            (self.ignoring.current()).insert(Instant::now(), server, (), 0);
+        }
     }
 }
 
@@ -61,6 +80,8 @@ pub struct Tls {
     /// A client's bytes until its handshake ends, of which the first `early` have gone as 0-RTT.
     held: Vec<u8>,
     early: usize,
+    most_early: usize,
+    accepted_early: Vec<u8>,
     had_ticket: bool,
     told_established: bool,
     told_ticket: bool,
@@ -73,6 +94,8 @@ impl Tls {
             connection,
             held: Vec::new(),
             early: 0,
+            most_early: 0,
+            accepted_early: Vec::new(),
             had_ticket: false,
             told_established: false,
             told_ticket: false,
@@ -84,7 +107,7 @@ impl Tls {
             Connection::Client(client) if client.is_handshaking() => {
                 self.held.extend(plain);
                 if let Some(mut early) = client.early_data() {
-                    let allowed = self.held.len().min(MAX_SENT_EARLY);
+                    let allowed = self.held.len().min(self.most_early);
                     self.early += early.write(&self.held[self.early..allowed])?;
                 }
                 Ok(())
@@ -115,7 +138,8 @@ impl Tls {
             && !self.held.is_empty()
         {
             let arrived = self.early * usize::from(client.is_early_data_accepted());
-            (client.writer()).write_all(&std::mem::take(&mut self.held)[arrived..])?;
+            client.writer().write_all(&self.held.split_off(arrived))?;
+            self.accepted_early = std::mem::take(&mut self.held);
         }
         Ok(closed)
     }
@@ -148,6 +172,6 @@ impl Tls {
     }
 
     pub fn bytes(&self) -> usize {
-        STATE_BYTES + self.held.capacity()
+        STATE_BYTES + self.held.capacity() + self.accepted_early.capacity()
     }
 }

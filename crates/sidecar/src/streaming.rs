@@ -115,6 +115,7 @@ impl Streaming {
             Some(Step::TicketRefused(exchange)) => {
                 resolver.ticket_refused(Instant::now(), exchange)
             }
+            Some(Step::RepeatEarly(token)) => network.repeat_early(token),
             Some(Step::Close(token)) => {
                 self.forget(token);
                 network.close(token);

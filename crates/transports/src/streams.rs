@@ -15,6 +15,9 @@ use crate::table::Table;
 
 /// How long a handshake may take, and how long a query waits on a connection alone.
 pub const TIMEOUT: Duration = Duration::from_secs(4);
+/// A server that has sent its ticket has had an early query for a round trip. After this much more
+/// it is taken to have dropped it.
+const EARLY_ANSWER: Duration = Duration::from_millis(200);
 /// How long a server whose stream has failed is asked on port 53 only.
 const DAMPING: Duration = Duration::from_secs(86_400);
 
@@ -61,6 +64,8 @@ pub enum Step<C, Q> {
     FallBack(Q),
     /// It has had to wait for a full handshake.
     TicketRefused(Q),
+    /// Send again whatever went as early data.
+    RepeatEarly(C),
     Close(C),
 }
 
@@ -88,6 +93,8 @@ struct Connection {
     timer: Instant,
     /// The pool is done with it, and it closes once it has settled.
     unwanted: bool,
+    /// It was resumed, and has brought no answer yet.
+    doubted: bool,
 }
 
 struct Asked<C> {
@@ -149,6 +156,7 @@ impl<C: Copy + Ord + Hash, Q: Copy + Eq + Hash> Streams<C, Q> {
                 stage: Stage::Silent,
                 timer,
                 unwanted: false,
+                doubted: false,
             };
             self.connections.insert(name, connection);
             self.timers.insert((timer, name));
@@ -185,6 +193,12 @@ impl<C: Copy + Ord + Hash, Q: Copy + Eq + Hash> Streams<C, Q> {
             return;
         }
         connection.stage = stage;
+        connection.doubted |= progress == Progress::Established(Resumption::Resumed);
+        if progress == Progress::Ticket && connection.doubted {
+            self.timers.remove(&(connection.timer, name));
+            connection.timer = now + EARLY_ANSWER;
+            self.timers.insert((connection.timer, name));
+        }
         self.servers
             .insert(now, connection.server, Status::Works, 0);
         if let Progress::Established(resumption) = progress {
@@ -200,6 +214,7 @@ impl<C: Copy + Ord + Hash, Q: Copy + Eq + Hash> Streams<C, Q> {
 
     /// The query that a response with this ID answers.
     pub fn answered(&mut self, name: C, id: u16) -> Option<Q> {
+        self.connections.get_mut(&name)?.doubted = false;
         let query = self.pool.query(name, id)?;
         self.asked.get_mut(&query)?.answered = true;
         Some(query)
@@ -245,7 +260,9 @@ impl<C: Copy + Ord + Hash, Q: Copy + Eq + Hash> Streams<C, Q> {
         while let Some(&(at, name)) = self.timers.first().filter(|&&(at, _)| at <= now) {
             self.timers.pop_first();
             let connection = self.connections.get_mut(&name).expect("it has a timer");
-            if at < connection.opened + TIMEOUT {
+            if connection.stage == Stage::Settled {
+                (self.steps).extend(connection.doubted.then_some(Step::RepeatEarly(name)));
+            } else if at < connection.opened + TIMEOUT {
                 connection.timer = connection.opened + TIMEOUT;
                 self.timers.insert((connection.timer, name));
                 if connection.stage == Stage::Silent {

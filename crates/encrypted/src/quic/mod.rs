@@ -15,19 +15,18 @@ use pqdns_transports::transport::Path;
 use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn_proto::{
     ClientConfig, ConnectionError, ConnectionHandle, DatagramEvent, Endpoint, EndpointEvent, Event,
-    Incoming, ServerConfig, StreamId, TokenMemoryCache, VarInt,
+    Incoming, ServerConfig, StreamId, TransportErrorCode, VarInt,
 };
 
 use self::queries::{EXCESSIVE_LOAD, FIRST_STREAMS, NO_ERROR, Queries};
 pub use self::tuning::{Congestion, DATAGRAM, Tuning};
 use crate::certificate::Identity;
 use crate::handshake::{Initiator, Settings};
+use crate::tickets::Tokens;
 
 const ALPN: &[u8] = b"doq";
 /// What quinn and rustls hold for an idle connection, which they do not report.
 pub const CONNECTION_BYTES: usize = 32 << 10;
-/// What a server's address validation tokens count as, at the resolver.
-const TOKEN_BYTES: usize = 512;
 
 /// A connection, by a number that is never used again. The resolver's end takes its caller's.
 pub type Name = usize;
@@ -57,13 +56,14 @@ struct Connection {
     timer: Option<Instant>,
     heard: bool,
     had_ticket: bool,
+    had_token: bool,
     saw_certificate: bool,
 }
 
 struct Client {
     initiator: Initiator,
     config: ClientConfig,
-    servers: u32,
+    tokens: Arc<Tokens>,
 }
 
 pub struct Quic {
@@ -90,15 +90,18 @@ impl Quic {
         let mut config = ClientConfig::new(Arc::new(crypto));
         config.transport_config(tuning.transport(0));
         // A token marks a client as a ticket does, so it is kept only with those.
-        let servers = settings.memory / TOKEN_BYTES * usize::from(settings.resumption);
-        let mut quic = Self::new(None, usize::MAX);
-        quic.client = Some(Client {
-            initiator,
-            config,
-            servers: servers.try_into().unwrap_or(u32::MAX),
-        });
-        quic.forget_tickets();
-        Ok(quic)
+        let tokens = Arc::new(Tokens::new(
+            settings.memory * usize::from(settings.resumption),
+        ));
+        config.token_store(tokens.clone());
+        Ok(Self {
+            client: Some(Client {
+                initiator,
+                config,
+                tokens,
+            }),
+            ..Self::new(None, usize::MAX)
+        })
     }
 
     pub fn server(
@@ -141,11 +144,28 @@ impl Quic {
         let client = self.client.as_ref().ok_or(io::ErrorKind::Unsupported)?;
         let server = path.peer.ip();
         let had_ticket = client.initiator.tickets.has(&server.into());
+        let had_token = client.tokens.has(&server.to_string());
         let (handle, quic) = (self.endpoint)
             .connect(now, client.config.clone(), path.peer, &server.to_string())
             .map_err(io::Error::other)?;
-        self.add(name, handle, quic, path).had_ticket = had_ticket;
+        let own = self.add(name, handle, quic, path);
+        (own.had_ticket, own.had_token) = (had_ticket, had_token);
         Ok(())
+    }
+
+    /// Knot DNS 3.4 gives out tokens, but answers one with the parameters of a Retry.
+    fn connect_without_token(&mut self, now: Instant, name: Name) {
+        self.transmit(now, name);
+        let (Some(client), Some(own)) = (&self.client, self.connections.get_mut(&name)) else {
+            return;
+        };
+        let (path, queries) = (own.path, own.queries.take_all());
+        client.tokens.give_up(path.peer.ip().to_string());
+        self.remove(name);
+        match self.connect(now, name, path) {
+            Ok(()) => queries.iter().for_each(|query| self.ask(name, query)),
+            Err(_) => (self.outputs).extend([Output::Failed(name), Output::Drained(name)]),
+        }
     }
 
     pub fn ask(&mut self, name: Name, query: &[u8]) {
@@ -241,9 +261,9 @@ impl Quic {
 
     /// And the tokens that prove the resolver's address.
     pub fn forget_tickets(&mut self) {
-        if let Some(client) = &mut self.client {
+        if let Some(client) = &self.client {
             client.initiator.tickets.clear();
-            (client.config).token_store(Arc::new(TokenMemoryCache::new(client.servers, 2)));
+            client.tokens.clear();
         }
     }
 
@@ -300,6 +320,7 @@ impl Quic {
             timer: None,
             heard: false,
             had_ticket: false,
+            had_token: false,
             saw_certificate: false,
         })
     }
@@ -323,7 +344,10 @@ impl Quic {
             match event {
                 Event::Connected if at_resolver => {
                     if quic.has_0rtt() && !quic.accepted_0rtt() {
-                        own.queries.ask_again();
+                        let refused = own.queries.take_all();
+                        refused
+                            .into_iter()
+                            .for_each(|query| own.queries.ask(quic, query));
                     }
                     own.queries.open(quic);
                     let progress = Progress::established(own.had_ticket, !own.saw_certificate);
@@ -334,6 +358,13 @@ impl Quic {
                         quic.close(now, code, Bytes::new());
                         end = Some(Output::Failed(name));
                     }
+                }
+                Event::ConnectionLost {
+                    reason: ConnectionError::TransportError(error),
+                } if own.had_token
+                    && error.code == TransportErrorCode::TRANSPORT_PARAMETER_ERROR =>
+                {
+                    return self.connect_without_token(now, name);
                 }
                 Event::ConnectionLost { reason } => {
                     end = Some(match reason {

@@ -50,11 +50,16 @@ impl Queries {
         }
     }
 
-    /// The server refused the early data, and its streams are gone.
-    pub fn ask_again(&mut self) {
-        let streams = std::mem::take(&mut self.streams).into_values();
-        streams.rev().for_each(|s| self.waiting.push_front(s.query));
-        self.buffered = 0;
+    /// A client's unanswered queries, in order, once their streams are gone.
+    pub fn take_all(&mut self) -> Vec<Vec<u8>> {
+        let Self {
+            streams, waiting, ..
+        } = std::mem::take(self);
+        streams
+            .into_values()
+            .map(|stream| stream.query)
+            .chain(waiting)
+            .collect()
     }
 
     /// The stream tells messages apart, so each has the ID 0.

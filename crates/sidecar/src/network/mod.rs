@@ -293,6 +293,16 @@ impl Network {
         }
     }
 
+    /// Only TLS can lose early data: QUIC hands it over like any other.
+    pub fn repeat_early(&mut self, token: Token) {
+        self.connections.with(token, |stream| {
+            if let (Some(connector), Some(tls)) = (&self.tls, &mut stream.tls) {
+                connector.repeat_early(stream.path.peer.ip(), tls);
+                self.ready.push_back(token);
+            }
+        });
+    }
+
     pub fn forget_tickets(&mut self) {
         if let Some(tls) = &self.tls {
             tls.forget_tickets();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use pqdns_transports::counters::Counters;
 use pqdns_transports::pool;
-use pqdns_transports::streams::Step::{Close, FallBack, TicketRefused};
+use pqdns_transports::streams::Step::{Close, FallBack, RepeatEarly, TicketRefused};
 use pqdns_transports::streams::{Limits, Progress, Step, Streams, TIMEOUT};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -131,6 +131,22 @@ fn a_connection_that_is_not_kept_waits_for_its_ticket() {
     assert_eq!(own.after(ms(0)), [Close(1)]);
 }
 
+#[test]
+fn early_data_is_repeated_only_if_a_ticket_has_come_and_no_answer() {
+    for answered in [false, true] {
+        let mut own = Resolver::new(12_000, 400);
+        own.ask(1);
+        own.tell(1, Progress::established(true, true));
+        assert_eq!(own.after(ms(1000)), []);
+        own.tell(1, Progress::Ticket);
+        assert_eq!(own.after(ms(199)), []);
+        if answered {
+            own.answer(1, 1);
+        }
+        assert_eq!(own.after(ms(1)) == [RepeatEarly(1)], !answered);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(53), failure_persistence: None, ..Default::default() })]
 
@@ -172,7 +188,7 @@ proptest! {
                 match step {
                     Close(name) => prop_assert!(open.remove(&name)),
                     FallBack(query) => alone.retain(|&(other, _)| other != query),
-                    TicketRefused(_) => {}
+                    TicketRefused(_) | RepeatEarly(_) => {}
                 }
             }
             prop_assert!(alone.iter().all(|(_, on)| on.is_some_and(|on| open.contains(&on))));
