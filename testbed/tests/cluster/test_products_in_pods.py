@@ -1,4 +1,4 @@
-"""One cell of each resolver and server that is not the default, in pods."""
+"""One cell of each resolver, server and encrypted transport that is not the default, in pods."""
 
 import os
 
@@ -27,3 +27,18 @@ def test_a_resolver_validates_from_each_server(kube, resolver, trips):
     ran = {"resolver": cell["software"]["resolver"], **cell["software"]["serversByZone"]}
     assert {role: own["name"] for role, own in ran.items()} == {"resolver": resolver} | SERVERS
     assert all(own["version"] for own in ran.values())
+
+
+@pytest.mark.parametrize(("transport", "trips"), [("dot", 2), ("doq", 1)])
+def test_a_resumed_session_has_its_local_round_trips(kube, transport, trips):
+    with kube.release(
+        transport,
+        transport=transport,
+        streams={"idle": 0},
+        network={"delay": "10ms"},
+        workload={"queries": 5},
+        kubernetes={"impairment": "builtin"},
+    ):
+        cell = kube.cell_of(f"job/{transport}-workload")
+    assert (cell["status"], cell["validated"]) == ("ok", 5), cell
+    assert (cell["upstream"]["roundTrips"], cell["upstream"]["fallbackShare"]) == (trips, 0)
