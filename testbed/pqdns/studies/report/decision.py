@@ -98,7 +98,7 @@ def ranking(found: Recommendation) -> Table:
         'follow by how near they come. "=" marks a tie, and "?" a limit that lies within the 95% '
         "interval, which is in brackets. One option is faster than another only if it is so by "
         f"{TIE_MS} ms on the same paths, with that confidence.",
-        '"Added" is how much longer a look-up took than the same one today. `native` is UDP and '
+        '"Added" is how much longer a look-up took than the same one today. "native" is UDP and '
         "TCP as resolvers use them now.",
     ]
     return table
@@ -168,7 +168,7 @@ def method(search: Search) -> list[str]:
             f"{counted(len(sound), 'cell')} and up to {counted(draws, 'draw')} of paths. They "
             "asked modelled copies of the zone, with its kinds and sizes of answer, each on the "
             "path of one resolver. A later visit follows the first within seconds, so a resolver "
-            "that keeps connections still has one. The zones above and below were near, and "
+            "that keeps connections still has one. The zones above and below had no delay, and "
             "stayed on ECDSA P-256."
         )
     return said

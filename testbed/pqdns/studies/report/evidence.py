@@ -69,7 +69,7 @@ class Candidate(Record):
     unmeasured: str | None = None
     #: By view.
     felt: dict[str, Felt] = Field(default_factory=dict)
-    #: Beyond today's, at a resolver whose firewall drops TCP and IP fragments.
+    #: Beyond today's, at a resolver whose firewall drops TCP, IP fragments and port 853.
     firewalled_failed_percent: float | None = None
     load: ServerLoad | None = None
     #: Each as `RUN/CELL`.
@@ -102,6 +102,7 @@ class Search(Record):
     #: The name of each, by its key.
     resolvers: dict[str, str] = Field(default_factory=dict)
     queries_per_second: float
+    rate_assumed: bool = False
     #: In words: what was taken from the inputs, and what was assumed for want of them.
     assumptions: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)

@@ -35,4 +35,4 @@ class ReportLimits(Section):
     )
     """Only what can be deployed today, drafts too, or research too."""
     firewalled_percent: Percent = Field(default=100 * REFUSES_TCP, title="Resolvers without TCP, %")
-    """An assumption: the look-ups from resolvers whose firewall drops TCP and IP fragments."""
+    """An assumption: the look-ups from resolvers whose firewall passes only plain UDP."""

@@ -22,6 +22,7 @@ from pqdns.studies.report.evidence import (
 )
 from pqdns.studies.report.limits import MATURITIES, PROTECTIONS, ReportLimits
 from pqdns.text import counted
+from pqdns.transports import TRANSPORTS
 
 Outcome = Literal["choice", "tie", "none-meets", "unmeasured"]
 
@@ -169,8 +170,13 @@ def _ranks(search: Search, limits: ReportLimits, view: str = EVERYONE) -> list[t
     for own in sorted((j for j in judged if j.ranked), key=lambda j: j.order):
         before = (rank for rank, other in ranks if other.surely_before(own))
         ranks.append((1 + max(before, default=0), own))
-    # Among those that are tied, the more mature is the safer to name first.
-    return sorted(ranks, key=lambda pair: (pair[0], bool(pair[1].breaks), pair[1].order[1]))
+
+    def place(pair: tuple[int, _Judged]) -> tuple[int, bool, int, int]:
+        """Of those that are tied, the safer to name first is mature, and needs least of others."""
+        rank, own = pair
+        return rank, bool(own.breaks), own.order[1], len(own.candidate.needs)
+
+    return sorted(ranks, key=place)
 
 
 def rank(search: Search, limits: ReportLimits) -> Recommendation:
@@ -236,9 +242,12 @@ def _reasons(own: _Judged, close: list[str]) -> Iterator[str]:
         yield f"It protects {PROTECTS[candidate.protection]} from a quantum computer."
     if "deployable" in own.unfit:
         yield f"It is {wording.MATURITY[candidate.deployable]}."
-    for field in dict.fromkeys([*own.over("value"), *close]):
-        figure, most = own.figures[field], getattr(limits, field)
-        yield wording.against_limit(field, figure, most, field in close)
+    if fields := dict.fromkeys([*own.over("value"), *close]):
+        parts = (
+            wording.against_limit(field, own.figures[field], getattr(limits, field), field in close)
+            for field in fields
+        )
+        yield f"It means {'; and '.join(parts)}."
     if own.ranked and not own.breaks and not close:
         yield "It meets every limit."
     if candidate.unmeasured and not candidate.barred:
@@ -274,9 +283,9 @@ def _remarks(outcome: Outcome, options: list[Option], waiting: int) -> Iterator[
         f"{best.name} is {wording.MATURITY[best.deployable]}, and protects "
         f"{PROTECTS[best.protection]} from a quantum computer"
         f"{' once the zones above yours do too' * (best.protection != 'none')}.{needs}"
-    )
-    if best.breaks or best.too_close:
-        yield " ".join(best.reasons)
+    ) + "".join(f" {reason}" for reason in best.reasons if best.breaks or best.too_close)
+    if best.transport != wording.NATIVE and (way := TRANSPORTS.get(best.transport)):
+        yield f"How a large answer travels with {way.name}: {way.description}."
     if other := readier(options):
         ready = wording.MATURITY[other.deployable]
         yield f"The nearest that is {ready} is {other.name}. {' '.join(other.reasons)}"

@@ -206,7 +206,7 @@ class Replays:
             if draw == FIREWALLED:
                 # A resolver that fails a first visit has no later one.
                 own["workload.duration"] = f"{1000 * self.visits.copies // LOOKUPS_A_SECOND - 1}ms"
-                own["middlebox.drop"] = ["tcp", "ip-fragments"]
+                own["middlebox.drop"] = ["tcp", "ip-fragments", "port-853"]
             visitors[f"{name} {draw or 'firewalled'}"] = own
         what = f"draw {draw} of paths" if draw != FIREWALLED else "behind a firewall"
         document = shared | {

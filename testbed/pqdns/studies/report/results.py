@@ -107,6 +107,18 @@ def ranked(report: Report, limits: ReportLimits) -> Report:
     return report.model_copy(update={"recommendation": rank(report.search, limits)})
 
 
+def _is_whole(report: Report, search: Search) -> bool:
+    algorithms = {verdict.algorithm for verdict in report.algorithms}
+    by_id = {candidate.id: candidate for candidate in search.candidates}
+    measured = [candidate for candidate in search.candidates if candidate.felt]
+    return (
+        all([report.created, report.environment, report.recommendation, search.today in by_id])
+        and all(candidate.algorithm in algorithms for candidate in search.candidates)
+        and all(own.load and own.load.mbit_per_second > 0 for own in measured)
+        and (not measured or by_id[search.today] in measured)
+    )
+
+
 def stored(file: Path) -> tuple[Report, Search]:
     """From its JSON."""
     try:
@@ -115,7 +127,7 @@ def stored(file: Path) -> tuple[Report, Search]:
         raise InputError(describe(error)) from None
     except ValidationError:
         report = None
-    if not (report and report.search and report.recommendation):
+    if not (report and report.search and _is_whole(report, report.search)):
         raise InputError(
             f"{file.name} is not the JSON of a report with a recommendation; make a new report"
         )

@@ -60,7 +60,7 @@ def _transports(options: Options, verdict: Verdict) -> Iterator[Transport]:
         return
     for own in sorted(TRANSPORTS.values(), key=lambda transport: transport.round_trips):
         # Resolvers do these by themselves, each in its own way.
-        plain = not own.resolver_sidecar or (own.fresh_connections and own.maturity == "today")
+        plain = not own.resolver_sidecar or (own.fresh_connections and not own.stream)
         # RFC 9715 advises against IP fragments, and the other is a slower form of another row.
         worse = own.any_size or own.sequential
         if not (plain or worse or (own.follows_ds and verdict.needs_tcp != "keys")):

@@ -126,6 +126,7 @@ def _search(
         today=screened.candidates[0].id,
         candidates=screened.candidates,
         queries_per_second=visits.queries_per_second,
+        rate_assumed=not visits.known_rate,
         assumptions=visits.assumptions,
         seed=options.seed,
         budget_seconds=clock.budget,

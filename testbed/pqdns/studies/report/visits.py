@@ -40,8 +40,8 @@ LOOKUPS, LOOKUPS_A_SECOND = 192, 48
 #: One for each copy, and over the number at which each would be a node.
 _ADDRESSES = 96
 _MODEL_PATHS = 1000
-#: The zones above and below are near and lose nothing, so that only the operator's own shows.
-_NEAR = {"delay": "2ms", "loss": "0%"}
+#: A transport applies to the zones above and below too, and must cost no round trips there.
+_NEAR = {"delay": "0ms", "loss": "0%"}
 _ASSUMED_RATE = 1000
 #: Of a record in an answer, less its data.
 _RECORD_BYTES = 12
@@ -62,7 +62,8 @@ class Visits:
     asked: list[Question]
     #: Of real look-ups, those by a resolver that has nothing of the zone's.
     first_share: float
-    queries_per_second: float
+    #: Queries a second, if the user or a capture gives them.
+    known_rate: float | None
     assumptions: list[str]
     #: Round trips in milliseconds, each with its loss.
     paths: list[tuple[float, float]]
@@ -79,6 +80,10 @@ class Visits:
         found, about_paths = _paths(options, anycast)
         said.append(about_paths)
         return cls(seen, parent, anycast, asked, first_share, rate, said, found, options.seed)
+
+    @property
+    def queries_per_second(self) -> float:
+        return self.known_rate or _ASSUMED_RATE
 
     @property
     def copies(self) -> int:
@@ -208,7 +213,7 @@ def _sample(
 
 def _demand(
     options: Options, seen: Survey, parent: bool
-) -> tuple[dict[Question, float], float, float, list[str]]:
+) -> tuple[dict[Question, float], float, float | None, list[str]]:
     """What is asked, the share of first visits, the query rate, and where each came from."""
     first_share, rate = 0.01 if parent else 0.25, options.rate
     about_first = about_rate = "assumed"
@@ -224,16 +229,17 @@ def _demand(
         elif summary.timing == "captured" and not summary.clients_modelled:
             first_share, about_first = summary.clients / summary.queries, "your traffic's clients"
         if not rate and summary.timing == "captured":
-            rate, about_rate = asked.coverage.queries_per_second, "your traffic's mean"
+            rate = asked.coverage.queries_per_second
+            about_rate = "your traffic's mean" if rate else about_rate
     about_mix = "The kinds of answer are in the proportions of your traffic."
     if not mix:
         mix, about_mix = _assumed_mix(seen, parent)
-    rate, first_share = rate or _ASSUMED_RATE, min(first_share, 1)
+    shown, first_share = rate or _ASSUMED_RATE, min(first_share, 1)
     said = [
         about_mix,
         f"{first_share:.1%} of look-ups are a resolver's first visit, with none of your keys "
         f"cached ({about_first}).",
-        f"Your servers get {rate:,.{0 if rate >= 10 else 2}f} queries a second "
+        f"Your servers get {shown:,.{0 if shown >= 10 else 2}f} queries a second "
         f"({'as you gave it' if options.rate else about_rate}).",
     ]
     return mix, first_share, rate, said

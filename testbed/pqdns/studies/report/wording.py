@@ -72,8 +72,8 @@ def amount(field: str, value: float) -> str:
 
 def against_limit(field: str, own: Estimate, most: float, too_close: bool) -> str:
     spell = _LIMITS[field][0]
-    said = f"It means {amount(field, own.value)}"
+    said = amount(field, own.value)
     if too_close:
         ends = f"{spell(own.low)} to {spell(own.high)}"
-        return f"{said} ({ends}), too close to the limit of {spell(most)} to call."
-    return f"{said}, over the limit of {spell(most)}."
+        return f"{said} ({ends}), too close to the limit of {spell(most)} to call"
+    return f"{said}, over the limit of {spell(most)}"
