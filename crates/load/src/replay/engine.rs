@@ -123,7 +123,9 @@ impl<'a> Engine<'a> {
                 .into_iter()
                 .flatten()
                 .fold(pause, u64::min);
-            if wake < now + TICK && self.client.stamps == Stamps::Kernel && ready < EVENTS {
+            // In a closed loop, that wait would set the pace.
+            let batches = self.client.stamps == Stamps::Kernel && self.most_in_flight == usize::MAX;
+            if wake < now + TICK && batches && ready < EVENTS {
                 clock::sleep_until(tick + TICK);
             } else {
                 self.lanes.sleep_until(wake);

@@ -9,7 +9,7 @@ import polars as pl
 
 from pqdns.analysis import usage
 from pqdns.experiment.testbed import Testbed
-from pqdns.node import replay, routing
+from pqdns.node import readings, replay, routing
 from pqdns.node.addresses import endpoint
 from pqdns.runs.records import Fallbacks, Record, enough_answered
 from pqdns.runs.tables import RESOURCES
@@ -19,6 +19,10 @@ from pqdns.traffic import pellet
 
 #: Enough to keep a program busy, and too few to fill its socket.
 IN_FLIGHT = 64
+#: Where each query opens a connection. Knot DNS lets only ten wait, and drops the next SYN.
+FEW_IN_FLIGHT = 8
+#: Fewer ticks of softirq time would be mostly chance.
+_LEAST_TICKS = 10
 _CLIENTS = 8
 
 
@@ -31,7 +35,10 @@ class Pass(Record):
     sidecar_cpu_us: float | None
     #: The whole machine's, and so of both ends, counted in ticks. A kernel without
     #: IRQ_TIME_ACCOUNTING also charges it to whichever program it interrupts.
-    softirq_us: float
+    softirq_us: float | None
+    in_flight: int
+    #: Datagrams and connections that found a queue full, on any node.
+    drops: int
     #: The share of the exchanges that left the transport for ordinary TCP.
     fallback_share: float | None
 
@@ -41,12 +48,31 @@ async def bypass_emulator(testbed: Testbed) -> None:
     await routing.firewall(testbed.agents["router"].host, False, ["-t", "mangle", "-F"])
 
 
-def _softirq_seconds() -> float:
-    return int(Path("/proc/stat").read_text().split()[7]) / os.sysconf("SC_CLK_TCK")
+def _softirq_ticks() -> int:
+    return int(Path("/proc/stat").read_text().split()[7])
+
+
+def _dropped(testbed: Testbed) -> int:
+    kernels = {n: {"kernel": readings.of_kernel(own.host)} for n, own in testbed.agents.items()}
+    return readings.drops(kernels).total()
+
+
+async def warm_up(
+    testbed: Testbed, node: str, names: Sequence[str], good: pl.Expr, **options: Any
+) -> Pass:
+    """Its `in_flight` is what the node should be given from then on."""
+
+    def opened() -> float:
+        return readings.of_kernel(testbed.resolver.host)["TcpActiveOpens"]
+
+    before = opened()
+    done = await ask(testbed, node, names, good, FEW_IN_FLIGHT, **options)
+    done.in_flight = FEW_IN_FLIGHT if opened() - before > len(names) / 2 else IN_FLIGHT
+    return done
 
 
 async def ask(
-    testbed: Testbed, node: str, names: Sequence[str], good: pl.Expr, **options: Any
+    testbed: Testbed, node: str, names: Sequence[str], good: pl.Expr, in_flight: int, **options: Any
 ) -> Pass:
     """The resolver is asked by its client, and a server from the resolver's node, through any
     sidecar there. `options` are the engine's. Without a `timing` the node sets the pace."""
@@ -59,17 +85,19 @@ async def ask(
         "pellet": str(pellet.write(host.folder / "load.pcap", queries, size, dnssec_ok=of_server)),
         "server": endpoint(testbed.placement.addresses[node]),
         "timeoutNs": 2 * SECOND,
-        "inFlight": IN_FLIGHT,
+        "inFlight": in_flight,
     }
-    before, softirq = await testbed.resolver.sidecar_counters(), _softirq_seconds()
+    before, dropped = await testbed.resolver.sidecar_counters(), _dropped(testbed)
+    ticks = _softirq_ticks()
     async with testbed.sampling() as samples:
         rows = (await replay.send(host, job | options)).lazy()
-    softirq = _softirq_seconds() - softirq
+    ticks = _softirq_ticks() - ticks
     after = await testbed.resolver.sidecar_counters()
     counters = {name: count - before.get(name, 0) for name, count in after.items()}
 
     answered = rows.filter(good, rcode="NOERROR")
-    lasted = (pl.col("startNs") + pl.col("latencyNs")).max() - pl.min("startNs")
+    # As in a ramp, the last in a hundred do not count: one timeout can outlast all the rest.
+    lasted = (pl.col("startNs") + pl.col("latencyNs") - pl.min("startNs")).quantile(0.99)
     count, ns = answered.select(pl.len(), lasted).collect().row(0)
     if not enough_answered(count, len(names)):
         raise Invalid(f"only {count:,} of {len(names):,} queries got their whole answer")
@@ -83,9 +111,13 @@ async def ask(
     return Pass(
         queries=len(names),
         failed=len(names) - count,
-        per_second=count * SECOND / ns,
+        per_second=0.99 * count * SECOND / ns,
         product_cpu_us=product.cpu_ns / MICROSECOND / count,
         sidecar_cpu_us=sidecar and sidecar.cpu_ns / MICROSECOND / count,
-        softirq_us=softirq * 1e6 / count,
+        softirq_us=ticks / os.sysconf("SC_CLK_TCK") * 1e6 / count
+        if ticks >= _LEAST_TICKS
+        else None,
+        in_flight=in_flight,
+        drops=_dropped(testbed) - dropped,
         fallback_share=fallbacks.fell_back / fallbacks.exchanges if fallbacks.exchanges else None,
     )

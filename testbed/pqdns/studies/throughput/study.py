@@ -140,8 +140,8 @@ async def _round(attempt: Attempt, case: Case, options: Options, hosts: list[str
 
 async def _load_resolver(attempt: Attempt, case: Case, names: list[str]) -> None:
     testbed, validated = attempt.testbed, pl.col("ad")
-    await load.ask(testbed, "resolver", names[:_WARM_UP], validated)
-    done = await load.ask(testbed, "resolver", names[_WARM_UP:], validated)
+    warm = await load.warm_up(testbed, "resolver", names[:_WARM_UP], validated)
+    done = await load.ask(testbed, "resolver", names[_WARM_UP:], validated, warm.in_flight)
     case.flat_out.setdefault(case.transport, []).append(done)
 
 
@@ -153,19 +153,22 @@ async def _load_server(attempt: Attempt, case: Case, seconds: float) -> None:
     whole = pl.col("bytes") >= sizes["referral"]
     names = (f"q{n}.{attempt.plan.zones['sld'].origin}" for n in count())
 
-    async def ask(queries: float, **options: Any) -> Pass:
+    async def ask(queries: float, in_flight: int, **options: Any) -> Pass:
         asked = list(islice(names, min(max(round(queries), _WARM_UP), _MOST_QUERIES)))
-        return await load.ask(testbed, "tld", asked, whole, **options)
+        return await load.ask(testbed, "tld", asked, whole, in_flight, **options)
 
     ways = _WAYS if case.part == "tcp" else {case.transport: {}}
     fits = sizes["referral"] < settings.max_udp_size
     for way, options in ways.items():
         if case.part == "tcp" and way == UDP and not fits:
             continue
-        # The first only warms it up, and the second shows how many will fill the time.
-        await ask(_WARM_UP, **options)
-        rate = (await ask(4 * _WARM_UP, **options)).per_second
-        case.flat_out.setdefault(way, []).append(await ask(rate * seconds, **options))
+        warm = await load.warm_up(testbed, "tld", [*islice(names, _WARM_UP)], whole, **options)
+        # A short pass shows how many will fill the time.
+        rate = (await ask(warm.per_second * seconds / 10, warm.in_flight, **options)).per_second
+        done = await ask(rate * seconds, warm.in_flight, **options)
+        case.flat_out.setdefault(way, []).append(done)
         if case.part == "tcp" and way != KEPT_TCP and fits:
-            paced = await ask(LIGHT_RATE * seconds, timing={"rate": LIGHT_RATE}, **options)
+            paced = await ask(
+                LIGHT_RATE * seconds, warm.in_flight, **options, timing={"rate": LIGHT_RATE}
+            )
             case.light.setdefault(way, []).append(paced)

@@ -7,7 +7,7 @@ from typing import Any
 from pqdns.report import digits
 from pqdns.report.tables import MISSING, Table, drop_empty_columns, number, percent
 from pqdns.studies.document import Document, Plot
-from pqdns.studies.throughput.load import IN_FLIGHT, Pass
+from pqdns.studies.throughput.load import FEW_IN_FLIGHT, IN_FLIGHT, Pass
 from pqdns.studies.throughput.study import LIGHT_RATE, UDP, UDP_THEN_TCP, Case, Throughput
 
 #: E. Stehouwer, "DNSSEC and PQC: practical impact of increased TCP in DNS".
@@ -39,6 +39,7 @@ def _figures(passes: list[Pass]) -> dict[str, Any]:
         "sidecarCpuUs": sidecar,
         "softirqUs": softirq,
         "fallbackShare": fell_back,
+        "drops": sum(own.drops for own in passes),
         "failed": sum(own.failed for own in passes),
     }
 
@@ -66,7 +67,7 @@ def _rates(title: str, rows: list[dict[str, Any]]) -> Table:
     table = Table(title, headers, 3)
     for row in rows:
         notes = [row["status"].upper(), table.footnote(row["reason"])] if row["reason"] else []
-        notes += [f"{row['failed']:,} failed"] * bool(row["failed"])
+        notes += [f"{row[key]:,} {key}" for key in ("failed", "drops") if row[key]]
         notes += [f"{percent(row['fallbackShare'], 0)} fell back"] * bool(row["fallbackShare"])
         rate = "at least " * (row["saturated"] is False) + _rough(row["perSecond"])
         costs = (row[key] for key in ("perCoreSecond", "productCpuUs", "sidecarCpuUs", "softirqUs"))
@@ -111,6 +112,7 @@ def view(study: Throughput) -> Document:
     machine = study.environment
     about = (
         f"On {machine.cores} cores of {machine.cpu or 'an unknown CPU'}, which the client shares. "
-        f"It keeps {IN_FLIGHT} queries in flight, over links with no delay."
+        f"It keeps {IN_FLIGHT} queries in flight, or {FEW_IN_FLIGHT} where each opens a "
+        "connection, over links with no delay."
     )
     return Document("Highest rates", [about], parts, rows)
