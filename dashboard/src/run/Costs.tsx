@@ -72,9 +72,11 @@ const bars =
 const WIRE = "Bytes, packets and round trips are counted between the resolver and servers.";
 const WHISKERS = "Whiskers are 95% intervals, across rounds.";
 const CPU = "A node's CPU includes its sidecar.";
-const KERNEL = "CPU leaves out the kernel's work on arriving packets. A dash is not known, or not there.";
+const KERNEL =
+  "CPU leaves out the kernel's work on arriving packets. A dash is not known, or not there.";
 const SERVERS = "CPU is that of all the servers asked, and memory that of the largest.";
-const AMPLIFICATION = "Amplification is the most sent to an unproved address, for each byte from it.";
+const AMPLIFICATION =
+  "Amplification is the most sent to an unproved address, for each byte from it.";
 const OTHERS = "The others ask for a cached name, before the costly queries and amid them.";
 
 export function Costs({ cells }: { cells: Cell[] }) {

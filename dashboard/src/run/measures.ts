@@ -179,7 +179,18 @@ export function useMeasure(cells: readonly CellResult[]) {
   const [first = MEDIAN, ...times] = headlines(cells);
   const ofAll = replayed(cells) ? [{ ...MEDIAN, name: "Median time, cache hits included" }] : [];
   const others = known(
-    [...times, ...ofAll, ...COSTS, FALLBACKS, ...DETAILS, ...POPULATION, ...LOAD, ...AT_RESOLVER, ...AT_SERVERS, ...COSTLY],
+    [
+      ...times,
+      ...ofAll,
+      ...COSTS,
+      FALLBACKS,
+      ...DETAILS,
+      ...POPULATION,
+      ...LOAD,
+      ...AT_RESOLVER,
+      ...AT_SERVERS,
+      ...COSTLY,
+    ],
     cells,
   );
   const [value, onChange] = useChoice("measure", [first.id, ...others.map(({ id }) => id)]);

@@ -173,6 +173,8 @@ class _Flow:
 class Connections:
     """When the resolver's TCP or QUIC connections were opened and closed, in no order."""
 
+    #: Whether a handshake may travel in datagrams, so that its last ACK is all that shows.
+    handshakes_hidden: bool = field(default=False, kw_only=True)
     from_before: int = 0
     opened: "array[int]" = field(default_factory=lambda: array("q"))
     closed: "array[int]" = field(default_factory=lambda: array("q"))
@@ -286,6 +288,9 @@ class Sorter:
             flow.opened = None if packet.outbound else packet.sent
         elif flow is None:
             flow = self._flows[key] = _Flow()
+            only_acks = packet.protocol == "tcp" and not (packet.carries_data or packet.closes)
+            if self.connections.handshakes_hidden and packet.outbound and only_acks:
+                flow.opened = packet.sent
         flow.last_sent = packet.sent
         if packet.protocol == "tcp" or encrypted:
             if packet.outbound:

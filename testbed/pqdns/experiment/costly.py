@@ -11,6 +11,7 @@ from pqdns.analysis.statistics import percentile, rounded
 from pqdns.experiment.checks import dnssec_checks, measured_checks
 from pqdns.experiment.testbed import Testbed
 from pqdns.experiment.workloads.probe import must_resolve
+from pqdns.host import SCRATCH
 from pqdns.node import replay
 from pqdns.node.addresses import endpoint
 from pqdns.node.probe import Reply
@@ -54,12 +55,12 @@ async def measure(testbed: Testbed, trial: Trial) -> None:
     await testbed.resolver.finish()
     await testbed.drain()
 
-    tallies = await testbed.resolver.validations()
+    earlier = await testbed.resolver.validations()
     await testbed.impair_fully(trial.seed, record=True)
     async with testbed.sampling() as samples:
         replies = await testbed.ask(questions[:ALONE])
         await testbed.drain()
-    tallies = dnssec_checks.since(tallies, await testbed.resolver.validations())
+    tallies = dnssec_checks.since(earlier, await testbed.resolver.validations())
     packets = pl.concat(await testbed.placement.links.packets()).filter(UPSTREAM)
     require(trial, _as_planned(zones, replies, packets))
     used = usage.of_samples(pl.DataFrame(samples, schema=RESOURCES, orient="row"))
@@ -110,12 +111,14 @@ async def _amid_others(
         pellet.Planned(QUIET_SECONDS + n / zones.costly.rate, 0, question.name)
         for n, question in enumerate(zones.questions[1 + ALONE :])
     )
+    file = pellet.write(testbed.client.scratch / "costly.pcap", sorted(queries))
     job = {
-        "pellet": str(pellet.write(testbed.client.folder / "costly.pcap", sorted(queries))),
+        "pellet": f"{SCRATCH}/{file.name}",
         "server": endpoint(testbed.placement.addresses["resolver"]),
         "timeoutNs": testbed.plan.settings.workload.timeout,
     }
     rows = (await replay.send(testbed.client, job)).lazy()
+    # The engine's own check has what its sockets dropped.
     counters = await testbed.placement.links.counters() | {"clientDrops": 0}
     checks = [replay.schedule_check(rows), *measured_checks.network(testbed.links(), counters)]
     require(

@@ -88,6 +88,7 @@ async def read_packets(testbed: Testbed, trial: Trial, reader: Reader) -> Tables
     )
     if transport.is_encrypted and settings.stream():
         reader.follow(await _journal(testbed))
+    reader.connections.handshakes_hidden = transport.diverts_tcp
     packets = map(tally.add, await testbed.placement.links.packets())
     tables = await tabulate(reader, packets, testbed.client.folder)
     trial.wire = wire.of_round(tables, reader.connections, tally.finish(), topology)

@@ -75,7 +75,7 @@ def estimate(settings: Settings) -> Estimate:
     seconds, large = workload.queries * period / SECOND, exchanges * (fragments > 1)
     delicate = BUDGET * cpu > max(MAX_DISTURBED_SHARE * wait, MAX_DISTURBED)
     alone = delicate or wait < MIN_SHARED_WAIT or settings.network.cross_traffic > 0
-    alone = alone or bool(settings.zones.changing())
+    alone = alone or bool(settings.zones.changing() or settings.costly)
     return Estimate(cpu / period, seconds, alone, large)
 
 

@@ -156,7 +156,9 @@ class Planner:
         else:
             topology = Topology.of(settings, paths)
         levels = [lv for lv in LEVELS if any(at in nodes for at in zones.servers[lv].values())]
-        costly = settings.costly and CostlyZones(settings.costly, settings, zones, self._cache)
+        costly = (
+            CostlyZones(own, settings, zones, self._cache) if (own := settings.costly) else None
+        )
         signed = signing.sign(settings, zones, self._cache, progress, levels, signer, costly)
         trust, shotgun = chain_of_trust(settings), self.shotgun(cell)
         return Plan(

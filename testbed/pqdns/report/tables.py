@@ -390,7 +390,10 @@ _COSTS: list[Column] = [
     ("most open connections", _of_cost(lambda c: f"{c.connections.peak:,}")),
     ("cache MB", _of_cost(lambda c: _megabytes(c.cache.bytes))),
     ("cache evictions", _of_cost(lambda c: number(c.cache.evictions, ","))),
-    ("amplification", _of_cost(lambda c: number(c.amplification and c.amplification.worst, ".1f"))),
+    (
+        "amplification",
+        _of_cost(lambda c: f"{c.amplification.worst:.1f}" if c.amplification else MISSING),
+    ),
 ]
 
 

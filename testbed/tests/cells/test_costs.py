@@ -26,13 +26,14 @@ def outcome(tmp_path_factory):
         {"transport": "arrf"},
         {"transport": "udp", "sidecar.guard": False},
         {"transport": "arrf", "workload.cache": "cold"},
+        {"transport": "turbodns", "workload.cache": "cold", "sidecar.guard": False},
     ]
     matrix = {"transport": ["native", "tcp-fresh", "turbodns"]}
     keys = {"rounds": 1, "network": NEAR, "workload": {"queries": 4}}
     return run(tmp_path_factory.mktemp("costs"), matrix=matrix, include=include, **keys)
 
 
-def cost(outcome, transport, cache=None):
+def cost(outcome, transport, cache):
     cells = (c for c in outcome.cells if c["settings"]["transport"] == transport)
     return next(c["cost"] for c in cells if c["settings"].get("workload.cache", None) in cache)
 
@@ -45,7 +46,7 @@ def test_a_sidecars_share_stands_apart_from_its_products(outcome):
     for transport, sidecars in [("native", ()), ("tcp-fresh", ("resolver",))]:
         own = primed(outcome, transport)
         assert tuple(end for end in ("resolver", "servers") if own[end]["sidecar"]) == sidecars
-    cell = outcome.cell(transport="turbodns")
+    cell = next(cell for cell in outcome.cells if cell["cost"] is primed(outcome, "turbodns"))
     # Of the three servers, only the SLD's was asked.
     for end, node in [("resolver", "resolver"), ("servers", "sld")]:
         own = cell["cost"][end]
@@ -60,6 +61,9 @@ def test_connections_are_those_of_the_packets(outcome):
     for transport, (opened, least) in expected.items():
         own = primed(outcome, transport)["connections"]
         assert own["openedPerQuery"] == opened and least <= own["peak"] <= least + opened
+    # Half of these begin with no cookie, and so with a handshake of which only the end shows.
+    cold = cost(outcome, "turbodns", ["cold"])["connections"]
+    assert cold["openedPerQuery"] == 6 and cold["peak"] <= 3
 
 
 def test_only_an_unguarded_server_amplifies(outcome):

@@ -14,7 +14,7 @@ from pqdns.backends.kubernetes import (
 )
 from pqdns.backends.kubernetes.host import PodHost
 from pqdns.errors import Failure
-from pqdns.software.drivers import Counted
+from pqdns.software.drivers import Cache, Counted
 from pqdns.software.library import Tally
 
 
@@ -73,6 +73,7 @@ def test_a_call_to_another_pod_gives_what_it_would_in_this_process(
     results = {
         "validations": {18: Tally(1, 2, 3)},
         "stop_counting": Counted([[1, None]], 0),
+        "cache": Cache(4096, None),
         "stop_sampling": [(2**62 + 1, "resolver", "link", 1, None, 3)],
         "files": {"capture.pcap": bytes(range(256))},
     }
@@ -90,7 +91,7 @@ def test_a_call_to_another_pod_gives_what_it_would_in_this_process(
 
     heard, readings = over_http(work)
     assert heard == results
-    assert type(heard["stop_counting"]) is Counted
+    assert (type(heard["stop_counting"]), type(heard["cache"])) == (Counted, Cache)
     assert [before <= theirs <= after for before, theirs, after in readings] == [True] * 3
     assert (tmp_path / "store" / ("0" * 64)).read_bytes() == bytes(range(256))
 

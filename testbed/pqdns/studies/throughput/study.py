@@ -67,7 +67,7 @@ class Throughput(Record):
 
 
 def _cases(options: Options) -> Iterator[Case]:
-    # Without a sidecar it is the resolver that speaks a transport, and here there is none.
+    # The others are a resolver's own, and no resolver asks here.
     carried = [name for name in options.transport if TRANSPORTS[name].resolver_sidecar]
     axes = {
         "tcp": (options.server, ["native"]),
@@ -157,7 +157,8 @@ async def _load_server(attempt: Attempt, case: Case, seconds: float) -> None:
         asked = list(islice(names, min(max(round(queries), _WARM_UP), _MOST_QUERIES)))
         return await load.ask(testbed, "tld", asked, whole, in_flight, **options)
 
-    ways = _WAYS if case.part == "tcp" else {case.transport: {}}
+    # Where the transport is a stream, a resolver uses TCP, also towards its sidecar.
+    ways = _WAYS if case.part == "tcp" else {case.transport: {"tcp": bool(settings.stream())}}
     fits = sizes["referral"] < settings.max_udp_size
     for way, options in ways.items():
         if case.part == "tcp" and way == UDP and not fits:
