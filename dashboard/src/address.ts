@@ -30,5 +30,7 @@ export const runPage = (run: string) => `/runs/${encodeURIComponent(run)}`;
 export const cellPage = (run: string, cell: string) =>
   `${runPage(run)}/cells/${encodeURIComponent(cell)}`;
 
+export const studyPage = (study: string) => `/studies/${encodeURIComponent(study)}`;
+
 export const comparePage = (runs: readonly string[]) =>
   `/compare?${new URLSearchParams(runs.map((run) => ["run", run])).toString()}`;

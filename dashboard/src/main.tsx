@@ -2,6 +2,7 @@ import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/controls.css";
 import "./styles/results.css";
+import "./styles/report.css";
 
 import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
@@ -11,6 +12,7 @@ import { createBrowserRouter, RouterProvider } from "react-router-dom";
 import { queryClient } from "./api/client";
 import { CellPage } from "./pages/CellPage";
 import { ComparePage } from "./pages/ComparePage";
+import { HomePage } from "./pages/HomePage";
 import { LaunchPage } from "./pages/LaunchPage";
 import { NewStudyPage } from "./pages/NewStudyPage";
 import { NightlyPage } from "./pages/NightlyPage";
@@ -23,7 +25,7 @@ import { StudyPage } from "./pages/StudyPage";
 import { UploadsPage } from "./pages/UploadsPage";
 
 const pages = [
-  { path: "/", element: <RunsPage /> },
+  { path: "/", element: <HomePage /> },
   { path: "/runs", element: <RunsPage /> },
   { path: "/runs/:id/:tab?", element: <RunPage /> },
   { path: "/runs/:id/cells/:cell/:tab?", element: <CellPage /> },
@@ -32,7 +34,7 @@ const pages = [
   { path: "/compare/:tab?", element: <ComparePage /> },
   { path: "/studies", element: <StudiesPage /> },
   { path: "/studies/new/:kind", element: <NewStudyPage /> },
-  { path: "/studies/:id", element: <StudyPage /> },
+  { path: "/studies/:id/:tab?", element: <StudyPage /> },
   { path: "/nightly", element: <NightlyPage /> },
   { path: "/uploads", element: <UploadsPage /> },
   { path: "*", element: <NotFound /> },

@@ -154,7 +154,9 @@ test("every setting can be found, though few are shown at first", async ({ page,
   const offered = await field(page, "Add an axis").locator("option").allTextContents();
   expect(
     names.filter(
-      (name) => /^(mtl|sidecar|network|zones\.sld\.\w+$)/.test(name) && !offered.includes(name),
+      (name) =>
+        /^((mtl|sidecar|streams|costly|network)\.|zones\.sld\.\w+$)/.test(name) &&
+        !offered.includes(name),
     ),
   ).toEqual([]);
 });

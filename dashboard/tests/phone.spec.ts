@@ -3,9 +3,11 @@ import { card, cellOf, cutOff, expect, test } from "./fixtures";
 test.use({ viewport: { width: 360, height: 740 } });
 
 test("each form's Start is in view from its top", async ({ page }) => {
-  for (const path of ["/launch/edit?scenario=own-zone", "/studies/new/capacity"]) {
+  for (const path of ["/", "/launch/edit?scenario=own-zone", "/studies/new/capacity"]) {
     await page.goto(path);
-    await expect(page.getByRole("button", { name: /^Start the/ })).toBeInViewport({ ratio: 1 });
+    await expect(page.getByRole("button", { name: /^(Start|Find) the/ })).toBeInViewport({
+      ratio: 1,
+    });
   }
 });
 

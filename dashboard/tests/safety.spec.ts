@@ -5,7 +5,7 @@ import { card, downloaded, expect, exported, FORMULA, MARKUP, test } from "./fix
 import { serve } from "./service";
 
 test("users' text stays text in pages and exports", async ({ page, service, study }) => {
-  await page.goto("/");
+  await page.goto("/runs");
   await page.getByRole("link", { name: MARKUP }).first().click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText(study.name);
   await expect(page).toHaveTitle(`${MARKUP} · pqdns`);
@@ -35,7 +35,7 @@ test("a damaged run shows as damaged, beside the others", async ({ page, service
   const broken = join(service.runs, "20200101-000000-broken");
   await cp(join(service.runs, study.id), broken, { recursive: true });
   await writeFile(join(broken, "manifest.json"), "{");
-  await page.goto("/");
+  await page.goto("/runs");
   await expect(page.getByRole("link", { name: MARKUP })).toBeVisible();
   await page.getByRole("listitem").filter({ hasText: "damaged" }).getByRole("link").click();
   await expect(page.getByRole("alert")).toContainText("manifest.json");
@@ -47,7 +47,7 @@ test("a run's archive can be imported again", async ({ page, study }) => {
   await page.goto(`/runs/${study.id}`);
   await page.getByText("Export").click();
   const buffer = await downloaded(page.getByRole("link", { name: /archive/ }));
-  await page.goto("/");
+  await page.goto("/runs");
   await page.getByLabel("Import an archive").setInputFiles({ name: "run", mimeType: "", buffer });
   await expect(card(page, "Results").getByRole("row")).toHaveCount(1 + study.cells.length);
   expect(page.url().endsWith(study.id)).toBe(false);
@@ -62,7 +62,7 @@ test("a service asks for its token, starts empty, and is missed when it stops", 
   const token = "a token for this test";
   const service = await serve({ PQDNS_TOKEN: token });
   try {
-    await page.goto(service.url);
+    await page.goto(`${service.url}/runs`);
     await page.getByLabel("Token").fill("another");
     await page.keyboard.press("Enter");
     await expect(page.getByRole("alert")).toContainText("not this service's token");

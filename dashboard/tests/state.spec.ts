@@ -37,6 +37,7 @@ test("a double click starts one run, twins differ, and none is running once the 
   }
   await expect(state).toHaveText(/unknown/);
   await expect(card(page, "Progress")).toContainText("stopped answering");
+  await expect(page.getByRole("main")).not.toContainText("running.");
 });
 
 test("a failed study names its upload, and can be run again or edited", async ({

@@ -25,7 +25,7 @@ test("a study is launched, read and exported", async ({ page }) => {
 });
 
 test("each study's form sends what it shows, and no default", async ({ page, service }) => {
-  const start = page.getByRole("button", { name: "Start the study" });
+  const start = page.getByRole("button", { name: /^(Start the study|Find the answer)/ });
   async function sent(): Promise<unknown> {
     const [request] = await Promise.all([page.waitForRequest(/study-kinds\//), start.click()]);
     return request.postDataJSON();

@@ -158,8 +158,10 @@ export function FileButton({ name, busy, multiple, onFile }: FileProps) {
   );
 }
 
-/** Downloads, each a name and an address. */
-export function Downloads({ name, links }: { name: string; links: [string, string][] }) {
+/** A name, and an address or else what fetches it. */
+export type Download = [string, string | (() => void)];
+
+export function Downloads({ name, links }: { name: string; links: Download[] }) {
   const menu = useRef<HTMLDetailsElement>(null);
   useEffect(() => {
     const close = (event: MouseEvent | KeyboardEvent) => {
@@ -178,11 +180,17 @@ export function Downloads({ name, links }: { name: string; links: [string, strin
     <details className="menu" ref={menu}>
       <summary className="button">{name}</summary>
       <div>
-        {links.map(([text, href]) => (
-          <a key={href} href={href} download>
-            {text}
-          </a>
-        ))}
+        {links.map(([text, target]) =>
+          typeof target === "string" ? (
+            <a key={text} href={target} download>
+              {text}
+            </a>
+          ) : (
+            <button key={text} onClick={target}>
+              {text}
+            </button>
+          ),
+        )}
       </div>
     </details>
   );

@@ -29,7 +29,9 @@ export function InputChooser(props: InputProps) {
   const names = namesOf(uploads);
   const references = distinct(["", ...names.keys(), ...shipped, value]);
   const unnamed = (reference: string) =>
-    reference.replace(/^store:(\w{8})\w+$/, "An upload that is not here ($1…)") ||
+    reference
+      .replace(/^builtin:/, "Sample: ")
+      .replace(/^store:(\w{8})\w+$/, "An upload that is not here ($1…)") ||
     `${fallback || "none"} (default)`;
   return (
     <div className="row">

@@ -24,6 +24,8 @@ const USUAL = {
   "resolver.policy": "Policies",
   adversary: "Adversaries",
   "zones.sld.changes": "Zone changes",
+  "mtl.sigtag": "Ladders with SigTag",
+  "costly.kind": "Costly zones",
 };
 
 export function axesOf(draft: Draft): Record<string, unknown> {

@@ -8,7 +8,7 @@ interface Props {
   /** Those that show while it is closed. It only names the others. */
   wanted: Key[];
   /** It is then left out if it has nothing to show. */
-  searching: boolean;
+  searching?: boolean;
   field: (key: Key) => ReactNode;
 }
 

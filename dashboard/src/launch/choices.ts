@@ -31,6 +31,7 @@ export interface Schema {
   items?: Schema;
   enum?: string[];
   type?: string | string[];
+  title?: string;
   description?: string;
   default?: unknown;
 }
@@ -39,6 +40,9 @@ export interface Key {
   path: Path;
   /** The path, dotted. */
   name: string;
+  /** What its field is called, if not by its name. */
+  label?: string;
+  title?: string;
   description: string;
   choices?: string[];
   /** It takes a list. */
@@ -50,7 +54,7 @@ export interface Key {
   default: unknown;
 }
 
-const SWITCHES = ["workload.ramp"];
+const SWITCHES = ["workload.ramp", "costly"];
 
 export function keysOf(root: Schema, defaults?: unknown): Key[] {
   const resolved = (schema: Schema): Schema => {
@@ -64,6 +68,7 @@ export function keysOf(root: Schema, defaults?: unknown): Key[] {
     const key = {
       path,
       name: path.join("."),
+      title: schema.title,
       description: schema.description?.replaceAll("`", "") ?? "",
       choices: schema.type === "boolean" ? ["true", "false"] : (schema.enum ?? schema.items?.enum),
       several: schema.type === "array",

@@ -124,7 +124,7 @@ interface FieldProps {
 export function Field({ of: key, input, origin, value, problems, remark, onChange }: FieldProps) {
   const modelled = useModelled();
   const { name, choices, several, textual } = key;
-  const frame = { name, hint: key.description, problems, remark };
+  const frame = { name: key.label ?? name, hint: key.description, problems, remark };
   const text = asTyped(value);
   const fallback = asTyped(key.default);
   const read = several ? (textual ? listed : typedList) : textual ? String : typed;

@@ -5,8 +5,8 @@ import type { Key } from "./choices";
 
 /** In the order shown. A key goes to the first that matches it. */
 const SECTIONS: [title: string, keys: RegExp][] = [
-  ["Algorithm and transport", /^((?!adversary)\w+$|mtl\.)/],
-  ["Transport settings", /^(sidecar|streams?|tls)\./],
+  ["Algorithm and transport", /^(algorithm|transport|maxUdpSize|mtl\.)/],
+  ["Transport settings", /^(sidecar|streams)\./],
   ["Downgrade attacks", /^(adversary|resolver\.policy)$/],
   ["Resolver and servers", /^(resolver\.|zones\.((\w+\.)?software|answers)$)/],
   ["Population of servers", /^(network\.profile|zones\.(\w*[sS]ervers|signedShare|adoption))$/],
@@ -18,12 +18,14 @@ const SECTIONS: [title: string, keys: RegExp][] = [
   ["Root zone", /^zones\.root\./],
   ["TLD zone", /^zones\.tld\./],
   ["SLD zone", /^zones\.sld\./],
+  ["Costly zones", /^costly\b/],
   ["A modelled algorithm of your own", /^modelled\./],
 ];
 
 export function sectionsOf(keys: readonly Key[]): [string, Key[]][] {
   const titleOf = ({ name, path }: Key) =>
-    SECTIONS.find(([, pattern]) => pattern.test(name))?.[0] ?? path.slice(0, -1).join(".");
+    SECTIONS.find(([, pattern]) => pattern.test(name))?.[0] ??
+    (path.slice(0, -1).join(".") || "Others");
   const rank = (title: string) => {
     const at = SECTIONS.findIndex(([known]) => known === title);
     return at < 0 ? SECTIONS.length : at;

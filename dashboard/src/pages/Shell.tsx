@@ -7,7 +7,7 @@ import { Failure, Loading } from "../components/States";
 import icon from "../icon.svg";
 import { chooseTheme, useTheme } from "../theme";
 
-const SECTIONS = ["Runs", "Launch", "Compare", "Studies", "Nightly", "Uploads"];
+const SECTIONS = ["Decide", "Runs", "Launch", "Compare", "Studies", "Nightly", "Uploads"];
 
 /** Without following the link, since a scenario being written is in the URL's fragment. */
 function skip(event: MouseEvent) {
@@ -18,7 +18,7 @@ function skip(event: MouseEvent) {
 export function Shell() {
   const info = api.useQuery("get", "/api/info");
   const other = useTheme() === "dark" ? "light" : "dark";
-  const here = useLocation().pathname.split("/")[1] || "runs";
+  const here = useLocation().pathname.split("/")[1] || "decide";
   return (
     <>
       <header className="bar">
@@ -34,7 +34,7 @@ export function Shell() {
             {SECTIONS.map((name) => (
               <Link
                 key={name}
-                to={`/${name.toLowerCase()}`}
+                to={name === "Decide" ? "/" : `/${name.toLowerCase()}`}
                 aria-current={name.toLowerCase() === here ? "page" : undefined}
               >
                 {name}

@@ -1,18 +1,13 @@
 import { Link } from "react-router-dom";
 
-import { api, isActive } from "../api/client";
-import { Badge } from "../components/Badge";
-import { Card } from "../components/Card";
+import { api } from "../api/client";
 import { Page } from "../components/Page";
 import { Empty, Loaded } from "../components/States";
-import { began } from "../run/names";
-import { optionsInWords } from "../studies/options";
+import { StudyList, useStudies } from "../studies/StudyList";
 
 export function StudiesPage() {
   const kinds = api.useQuery("get", "/api/study-kinds");
-  const studies = api.useQuery("get", "/api/studies", undefined, {
-    refetchInterval: ({ state }) => state.data?.some((study) => isActive(study.state)) && 1500,
-  });
+  const studies = useStudies();
   return (
     <Page
       title="Studies"
@@ -33,22 +28,7 @@ export function StudiesPage() {
       <Loaded query={studies}>
         {(all) =>
           all.length ? (
-            <Card title="Earlier studies">
-              <ul className="listing">
-                {all.map((study) => (
-                  <li key={study.id}>
-                    <div>
-                      <Link to={`/studies/${study.id}`}>{study.name}</Link>
-                      <p className="muted">{study.reason ?? optionsInWords(study)}</p>
-                    </div>
-                    <div>
-                      <Badge kind={study.state} />
-                      <p className="muted">{began(study, all)}</p>
-                    </div>
-                  </li>
-                ))}
-              </ul>
-            </Card>
+            <StudyList title="Earlier studies" studies={all} />
           ) : (
             <Empty title="No study has been run" />
           )

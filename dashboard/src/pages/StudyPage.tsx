@@ -1,20 +1,25 @@
+import { useMutation } from "@tanstack/react-query";
 import { Link, useNavigate, useParams } from "react-router-dom";
 
-import { api, byId, isActive, link } from "../api/client";
+import { studyPage } from "../address";
+import { api, byId, explain, http, isActive, link } from "../api/client";
 import type { PlotPart, Study, TablePart } from "../api/schema";
 import { Badge } from "../components/Badge";
 import { Card, Scrolling } from "../components/Card";
-import { Confirm, Downloads, Once } from "../components/controls";
+import { Confirm, Downloads, Once, type Download } from "../components/controls";
 import { JobProgress } from "../components/JobProgress";
-import { Page } from "../components/Page";
-import { Failure, Loaded } from "../components/States";
+import { Page, Tabs } from "../components/Page";
+import { Failure, Loaded, Loading } from "../components/States";
 import { Table } from "../components/Table";
-import { FORMATS } from "../download";
+import { download, FORMATS } from "../download";
 import { when } from "../format";
+import { Answer } from "../report/Answer";
+import { useLimits } from "../report/ranking";
+import { REPORT } from "../report/ReportForm";
 import { optionsInWords, useLaunch } from "../studies/options";
 
 export function StudyPage() {
-  const { id = "" } = useParams();
+  const { id = "", tab } = useParams();
   const navigate = useNavigate();
   const query = api.useQuery("get", "/api/studies/{id}", byId(id), {
     refetchInterval: ({ state }) => isActive(state.data?.state) && 700,
@@ -24,9 +29,25 @@ export function StudyPage() {
   });
   const launch = useLaunch();
   const study = query.data;
-  const exports = study?.page?.formats.map((format): [string, string] => [
+  const recommends = study?.kind === REPORT && study.state === "done";
+  const first = api.useQuery("get", "/api/studies/{id}/recommendation", byId(id), {
+    enabled: recommends,
+  });
+  const { limits, isChanged } = useLimits(first.data);
+  const save = useMutation({
+    mutationFn: async (format: keyof typeof FORMATS) => {
+      const { data = "", response } = await http.POST("/api/studies/{id}/export", {
+        params: { path: { id }, query: { format } },
+        body: limits,
+        parseAs: "text",
+      });
+      const extension = /\.(\w+)"?$/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
+      download(`${id} other limits`, extension ?? format, "application/octet-stream", data);
+    },
+  });
+  const exports = study?.page?.formats.map((format): Download => [
     FORMATS[format],
-    link("/api/studies/{id}/export", { id }, { format }),
+    isChanged ? () => save.mutate(format) : link("/api/studies/{id}/export", { id }, { format }),
   ]);
   const actions = study && !isActive(study.state) && (
     <>
@@ -48,8 +69,33 @@ export function StudyPage() {
       lead={study && `${optionsInWords(study)} · ${when(study.created)}`}
       actions={actions}
     >
-      <Failure error={remove.error ?? launch.error} />
-      <Loaded query={query}>{(loaded) => <Body study={loaded} />}</Loaded>
+      <Failure error={remove.error ?? launch.error ?? save.error} />
+      {first.data && (
+        <Tabs
+          name="Views"
+          tabs={[
+            ["The answer", studyPage(id)],
+            ["The whole report", `${studyPage(id)}/report`],
+          ]}
+        />
+      )}
+      {first.error && <p className="notice warn">{explain(first.error)}</p>}
+      {isChanged && tab && (
+        <p className="notice warn">
+          This is the report under its first limits. Export gives it under yours.
+        </p>
+      )}
+      <Loaded query={query}>
+        {(loaded) =>
+          recommends && first.isPending ? (
+            <Loading />
+          ) : first.data && !tab ? (
+            <Answer study={loaded} first={first.data} />
+          ) : (
+            <Body study={loaded} />
+          )
+        }
+      </Loaded>
     </Page>
   );
 }

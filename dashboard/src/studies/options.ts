@@ -1,5 +1,6 @@
 import { useNavigate } from "react-router-dom";
 
+import { studyPage } from "../address";
 import { api, Refused } from "../api/client";
 import type { StudySummary } from "../api/schema";
 import { label } from "../format";
@@ -10,7 +11,7 @@ import { isMapping, type Path } from "../launch/paths";
 export function useLaunch() {
   const navigate = useNavigate();
   const launch = api.useMutation("post", "/api/study-kinds/{kind}", {
-    onSuccess: ({ id }) => navigate(`/studies/${id}`),
+    onSuccess: ({ id }) => navigate(studyPage(id)),
   });
   const error: unknown = launch.error;
   return {

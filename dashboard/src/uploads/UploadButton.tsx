@@ -89,7 +89,7 @@ export function UploadButton({ kind, origin, onStored }: Props) {
             checked={anonymize}
             onChange={({ target }) => setAnonymize(target.checked)}
           />{" "}
-          Anonymise its names
+          Anonymise its names when uploading
         </label>
       )}
       <Failure error={upload.error} />
