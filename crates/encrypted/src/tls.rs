@@ -14,8 +14,9 @@ use crate::handshake::{Initiator, Settings};
 use crate::tickets::{Kept, MAX_LIFETIME};
 
 const ALPN: &[u8] = b"dot";
-const MAX_EARLY_DATA: u32 = 16 << 10;
-/// Thirty padded queries. rustls can count early data that it refuses twice against its limit.
+/// rustls counts early data that it has refused again at each read, until the handshake ends.
+const MAX_EARLY_DATA: u32 = 1 << 20;
+/// Thirty padded queries.
 const MAX_SENT_EARLY: usize = 4 << 10;
 /// What rustls holds for an idle connection, which it does not report.
 const STATE_BYTES: usize = 8 << 10;

@@ -9,9 +9,9 @@
 //! Hashes have 16 bytes, which makes both NIST level 1.
 //!
 //! A key that signs n RRsets has r rungs, one for each 1 in n's binary digits, and paths of s
-//! siblings, at most log2 n. A condensed signature has 77 + 16 s bytes. A full one has 2,537 + 16 s
-//! + 32 r with ML-DSA-44, and 7,973 + 16 s + 32 r with SLH-DSA. An old ladder vouches only for the
-//! RRsets that it had, until their RRSIGs expire.
+//! siblings, at most log2 n. A condensed signature has 77 + 16 s bytes. A full one has
+//! 2,537 + 16 s + 32 r with ML-DSA-44, and 7,973 + 16 s + 32 r with SLH-DSA. An old ladder vouches
+//! only for the RRsets that it had, until their RRSIGs expire.
 //!
 //! Verisign's published example has plain SHAKE128, so it verifies only with the customisation
 //! turned off. Compared once, outside the tests: the rungs of Verisign's two example series follow

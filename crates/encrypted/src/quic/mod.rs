@@ -27,6 +27,7 @@ use crate::tickets::Tokens;
 const ALPN: &[u8] = b"doq";
 /// What quinn and rustls hold for an idle connection, which they do not report.
 pub const CONNECTION_BYTES: usize = 32 << 10;
+const LEAST_PROBE: Duration = Duration::from_millis(20);
 
 /// A connection, by a number that is never used again. The resolver's end takes its caller's.
 pub type Name = usize;
@@ -54,6 +55,9 @@ struct Connection {
     path: Path,
     queries: Queries,
     timer: Option<Instant>,
+    /// When a client whose handshake has stalled probes the server (RFC 9002, 6.2.2.1). quinn
+    /// omits that while early data is in flight, and the threefold limit then silences both ends.
+    probe: Option<Instant>,
     heard: bool,
     had_ticket: bool,
     had_token: bool,
@@ -199,6 +203,8 @@ impl Quic {
                 };
                 let before = self.client.as_ref().map(count);
                 own.quic.handle_event(event);
+                let early = own.had_ticket && own.quic.is_handshaking();
+                own.probe = early.then(|| now + LEAST_PROBE.max(3 * own.quic.rtt()));
                 let counts = before.zip(self.client.as_ref().map(count));
                 own.saw_certificate |= counts.is_some_and(|(before, after)| after.0 > before.0);
                 if counts.is_some() && !std::mem::replace(&mut own.heard, true) {
@@ -278,6 +284,9 @@ impl Quic {
             let own = self.connections.get_mut(&name).expect("it has a timer");
             own.timer = None;
             own.quic.handle_timeout(now);
+            if own.probe.take_if(|at| *at <= due).is_some() {
+                own.quic.ping();
+            }
             self.advance(now, name);
         }
     }
@@ -318,6 +327,7 @@ impl Quic {
             path,
             queries: Queries::default(),
             timer: None,
+            probe: None,
             heard: false,
             had_ticket: false,
             had_token: false,
@@ -418,7 +428,7 @@ impl Quic {
             self.outputs.push_back(Output::Datagram(own.path, datagram));
         }
         own.timer.map(|at| self.timers.remove(&(at, name)));
-        own.timer = own.quic.poll_timeout();
+        own.timer = own.quic.poll_timeout().into_iter().chain(own.probe).min();
         self.timers.extend(own.timer.map(|at| (at, name)));
     }
 }
