@@ -33,6 +33,7 @@ def report(
         str | None, flag("N", "Queries a second at all your servers; a capture's own, or 1000.")
     ] = None,
     budget: Annotated[str | None, flag("TIME", "For the whole report; 10m by default.")] = None,
+    draws: Annotated[str | None, flag("N", "The most replays of each option; 8.")] = None,
     added_ms: Annotated[str | None, _limit("MS", "Added wait at the 95th percentile; 100.")] = None,
     failed_percent: Annotated[str | None, _limit("P", "Added failures; 1.")] = None,
     signing_seconds: Annotated[str | None, _limit("S", "To sign, on one core; 3600.")] = None,

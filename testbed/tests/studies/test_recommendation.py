@@ -1,6 +1,7 @@
 """One small report with real replays, checked against the runs that it leaves."""
 
 import json
+import math
 import re
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 import pqdns as api
 from harness import CHECKOUT, pqdns
 from pqdns.studies.document import export
-from pqdns.studies.report import Options, measure, ranked, replays, view
+from pqdns.studies.report import Options, measure, ranked, replays, view, visits
 from pqdns.studies.report.limits import ReportLimits
 from pqdns.traffic import importing
 
@@ -35,9 +36,12 @@ def made(tmp_path_factory):
         transport=["native", "qbf"],
         resolver=["knot"],
         budget="1h",
+        draws=1,
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(replays, "MAX_DRAWS", 1)
+        # No test here rests on how long a look-up takes.
+        patch.setattr(replays, "MAX_CPU_WAIT_MS", math.inf)
+        patch.setattr(visits, "LOOKUPS_A_SECOND", 48)
         return measure(options, runs=folder / "runs"), folder
 
 

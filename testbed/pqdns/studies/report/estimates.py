@@ -30,6 +30,8 @@ FIREWALLED = 0
 REPLICATES = 1000
 #: Cells that share a machine differ by this much for no reason of their own.
 TIE_MS = 5
+#: A wait for a core comes at random, so its 95th percentile is about this many times its mean.
+_WAIT_TAIL = 3
 
 Floats = npt.NDArray[np.float64]
 _SAME_LOOKUP = ["resolver", "draw", "name"]
@@ -57,6 +59,7 @@ def lookups_of(run: Run, cell: CellResult, visits: Visits) -> pl.DataFrame:
         pl.col("exchanges", "bytes", "connections").fill_null(0),
         copy=pl.col("query") % visits.copies,
         first=pl.col("query") < visits.copies,
+        noiseMs=pl.lit(_WAIT_TAIL * (cell.cpu_wait_ms or 0), pl.Float64),
         cpuMs=pl.lit(cell.cpu_ms_per_query[visits.level], pl.Float64),
     )
 
@@ -71,6 +74,7 @@ def fill_in(
     base = lookups[today].join(paths, _PATH)
     chances = np.random.default_rng(visits.seed).exponential(size=(REPLICATES, len(paths)))
     replicates: dict[str, dict[str, Floats]] = {}
+    noise: dict[tuple[str, str], float] = {}
     for candidate in (own for own in candidates if own.id in lookups):
         pairs = lookups[candidate.id].join(base, _SAME_LOOKUP, suffix="Today")
         behind, clear = (pairs.filter(draw=FIREWALLED), pairs.filter(pl.col("draw") != FIREWALLED))
@@ -79,6 +83,7 @@ def fill_in(
         for view, rows in _views(clear, visits.first_share).items():
             if found := _felt(rows, chances, candidate.id == today):
                 candidate.felt[view], replicates.setdefault(view, {})[candidate.id] = found
+                noise[view, candidate.id] = fmean(rows["noiseMs"])
             if view == EVERYONE:
                 candidate.load = _load(rows, visits.queries_per_second)
     for candidate in candidates:
@@ -87,7 +92,7 @@ def fill_in(
             felt.slower_than = [
                 other
                 for other, theirs in replicates[view].items()
-                if np.quantile(own - theirs, 0.025) > TIE_MS
+                if np.quantile(own - theirs, 0.025) > TIE_MS + noise[view, candidate.id]
             ]
 
 
@@ -126,6 +131,9 @@ def _felt(pairs: pl.DataFrame, chances: Floats, is_today: bool) -> tuple[Felt, F
     replicates = quantiles(added, weights * chances[:, both["path"].to_numpy()], 0.95)
     [median], [p95] = (quantiles(added, weights, share) for share in (0.5, 0.95))
     low, high = np.quantile(replicates, [0.025, 0.975])
+    if not is_today:
+        # On a busy machine its own cells were slowed, and so were those that it is set against.
+        low, high = low - fmean(pairs["noiseMs"]), high + fmean(pairs["noiseMsToday"])
     felt = Felt(
         lookups=len(pairs),
         added_median_ms=median,

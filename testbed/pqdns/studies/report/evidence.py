@@ -85,8 +85,11 @@ class Replayed(Record):
     resolver: str
     #: Which draw of paths it had. 0 is the firewalled resolver's.
     draw: int
+    #: The cell's own, but `invalid` too if the machine was too busy to time it.
     status: Status
     reason: str | None
+    #: For each look-up, how long its programs were kept from a core.
+    cpu_wait_ms: float | None = None
     lookups: int
     failed: int
     p95_ms: float | None

@@ -22,6 +22,8 @@ class Options(Inputs):
     """What you will accept. A finished report can be ranked again under other limits."""
     budget: Annotated[Duration, between(0, 24 * HOUR)] = 600 * SECOND
     """How long the whole report may take. 0 leaves out the replays, and so the recommendation."""
+    draws: Annotated[int, Field(ge=1, le=100), WHOLE] = 8
+    """The most times that each option is replayed, on new paths, if the budget allows."""
     rate: Annotated[float, Field(gt=0, le=1e9), NUMBER] | None = None
     """The queries a second that all your servers get. By default a capture's own, or else 1,000."""
     current: AlgorithmName | None = None

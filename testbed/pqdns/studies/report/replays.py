@@ -27,15 +27,17 @@ from pqdns.studies.report.estimates import FIREWALLED
 from pqdns.studies.report.evidence import EVERYONE, Candidate, Replayed, Search
 from pqdns.studies.report.options import Options
 from pqdns.studies.report.screen import Screened
-from pqdns.studies.report.visits import LOOKUPS_A_SECOND, Visits
+from pqdns.studies.report.visits import Visits
 from pqdns.studies.sizes.results import SAFE_UDP
 from pqdns.studies.temporary_run import StudyObserver
 from pqdns.text import counted
 
-#: An option is taken on only if there is time for the first, and none gets more than the second.
-WANTED_DRAWS, MAX_DRAWS = 3, 8
+#: An option is taken on only if there is time for so many draws of paths.
+_WANTED_DRAWS = 3
 NO_TIME = "there was no time for it"
-_CELLS_A_CORE = 3
+_CELLS_A_CORE = 4
+#: Past this wait for a core in each look-up, queues form, and the times say nothing of an option.
+MAX_CPU_WAIT_MS = 15
 #: A firewalled cell waits for its resolver to give up.
 _FIREWALLED_COST = 1.5
 #: For the stage that is under way when the time ends, and for drawing the report.
@@ -144,7 +146,8 @@ class Replays:
         chosen = chosen[: max(_side_by_side() // resolvers, 2)]
         yield 1, chosen
 
-        each = self._cell_seconds * (resolvers * WANTED_DRAWS + _FIREWALLED_COST)
+        draws = min(_WANTED_DRAWS, self.options.draws)
+        each = self._cell_seconds * (resolvers * draws + _FIREWALLED_COST)
         left = self.clock.left - len(chosen) * (each - resolvers * self._cell_seconds)
         signed, more = {candidate.algorithm for candidate in chosen}, []
         for candidate in (c for c in queue if c not in chosen):
@@ -159,7 +162,7 @@ class Replays:
             yield 1, more
         chosen = [c for c in chosen + more if not self._is_unsupported(c)]
         yield FIREWALLED, chosen
-        for draw in range(2, MAX_DRAWS + 1):
+        for draw in range(2, self.options.draws + 1):
             room = int(self.clock.left / (1.1 * resolvers * self._cell_seconds))
             if room < min(max(len(chosen) // 2, 2), len(chosen)) or len(chosen) < 2:
                 return
@@ -205,7 +208,7 @@ class Replays:
             own["network.profile"] = self.visits.draw_paths(folder / f"{name}-{draw}.csv")
             if draw == FIREWALLED:
                 # A resolver that fails a first visit has no later one.
-                own["workload.duration"] = f"{1000 * self.visits.copies // LOOKUPS_A_SECOND - 1}ms"
+                own["workload.duration"] = f"{self.visits.first_visits_ms}ms"
                 own["middlebox.drop"] = ["tcp", "ip-fragments", "port-853"]
             visitors[f"{name} {draw or 'firewalled'}"] = own
         what = f"draw {draw} of paths" if draw != FIREWALLED else "behind a firewall"
@@ -234,21 +237,26 @@ class Replays:
         run = open_run(folder)
         for cell in result_of(run).cells:
             option, resolver = cell.settings["option"], cell.settings["visitor"].split()[0]
-            truncated = None
-            if cell.status == "ok":
+            status, reason, truncated = cell.status, cell.reason, None
+            if draw != FIREWALLED and (wait := cell.cpu_wait_ms or 0) > MAX_CPU_WAIT_MS:
+                status = "invalid"
+                reason = f"the machine was busy, and each look-up waited {wait:.0f} ms for a core"
+            if status == "ok":
                 rows = estimates.lookups_of(run, cell, self.visits)
                 self._lookups[option].append(
                     rows.with_columns(resolver=pl.lit(resolver), draw=draw)
                 )
-                truncated = fmean(rows["truncated"].drop_nulls().to_list() or [0])
+                if known := rows["truncated"].drop_nulls().to_list():
+                    truncated = fmean(known)
             self.search.cells.append(
                 Replayed(
                     id=f"{run.manifest.id}/{cell.id}",
                     option=option,
                     resolver=resolver,
                     draw=draw,
-                    status=cell.status,
-                    reason=cell.reason,
+                    status=status,
+                    reason=reason,
+                    cpu_wait_ms=cell.cpu_wait_ms,
                     lookups=cell.queries,
                     failed=cell.failed,
                     p95_ms=cell.latency_ms.p95,
@@ -276,12 +284,18 @@ class Replays:
         if len(self.search.resolvers) < 2:
             yield "Only one resolver was replayed, and resolvers differ in how they use TCP."
         if spoilt := sum(cell.status in ("invalid", "error") for cell in cells):
-            yield f"{spoilt} of {len(cells)} cells failed a self-check, and are in no figure."
+            yield f"{spoilt} of {len(cells)} cells were not sound, and are in no figure."
+        timed = (cell for cell in cells if cell.status == "ok" and cell.draw != FIREWALLED)
+        if (wait := fmean([cell.cpu_wait_ms or 0 for cell in timed] or [0])) > 1:
+            yield (
+                f"The machine was busy: a look-up waited {wait:.1f} ms for a core, on average. "
+                "The intervals and the ties allow for that."
+            )
         for candidate in (c for c in self.screened.survivors if c.felt):
             signing = self.screened.signings[candidate.id]
             own = (c for c in cells if c.option == candidate.id and c.draw != FIREWALLED)
             shares = [cell.truncated_share for cell in own if cell.truncated_share is not None]
-            if signing.has_ladders or candidate.transport != "native":
+            if signing.has_ladders or candidate.transport != "native" or not shares:
                 continue
             sizes = (seen.anatomies[q].required.size(signing) for q in self.visits.asked)
             if abs((real := fmean(size > SAFE_UDP for size in sizes)) - fmean(shares)) > _FAITHFUL:

@@ -37,7 +37,11 @@ def screen(options: Options, verdicts: Mapping[Signing, Verdict]) -> Screened:
             groups.append(passed)
         # One row stands for an algorithm that no transport can save.
         dropped += [c for c in own if c not in passed] if passed else own[:1]
+    leaders = [(group[0], verdicts[signings[group[0].id]]) for group in groups]
+    last = [g for g, own in zip(groups, leaders, strict=True) if _is_outdone(*own, leaders)]
+    groups = [group for group in groups if group not in last]
     survivors = [group[0] for group in groups] + [c for group in groups for c in group[1:]]
+    survivors += (candidate for group in last for candidate in group)
     if not survivors:
         # So that the nearest can be named.
         survivors = [c for c in dropped if not c.barred and c.protection != "none"]
@@ -45,6 +49,17 @@ def screen(options: Options, verdicts: Mapping[Signing, Verdict]) -> Screened:
     for candidate in dropped:
         candidate.unmeasured = "it broke the limits that the report was started with"
     return Screened([today, *survivors, *dropped], [today, *survivors], signings)
+
+
+def _is_outdone(own: Candidate, verdict: Verdict, others: list[tuple[Candidate, Verdict]]) -> bool:
+    """By one of its kind that is as mature, protects as much, and has smaller answers."""
+    return any(
+        (other.mode, other.protection) == (own.mode, own.protection)
+        and _lateness(other.deployable) <= _lateness(own.deployable)
+        and _keys_bytes(theirs) < _keys_bytes(verdict)
+        and theirs.sizes.zone.mean_bytes < verdict.sizes.zone.mean_bytes
+        for other, theirs in others
+    )
 
 
 def _keys_bytes(verdict: Verdict) -> float:

@@ -36,7 +36,8 @@ from pqdns.studies.sizes.traffic import Asked
 from pqdns.traffic import importing
 from pqdns.traffic.inputs import traffic_of
 
-LOOKUPS, LOOKUPS_A_SECOND = 192, 48
+#: Slowly enough for several cells to share a core and seldom meet.
+LOOKUPS, LOOKUPS_A_SECOND = 192, 16
 #: One for each copy, and over the number at which each would be a node.
 _ADDRESSES = 96
 _MODEL_PATHS = 1000
@@ -88,6 +89,11 @@ class Visits:
     @property
     def copies(self) -> int:
         return _copies(self.parent)
+
+    @property
+    def first_visits_ms(self) -> int:
+        """When the last of them has been sent."""
+        return 1000 * self.copies // LOOKUPS_A_SECOND - 1
 
     @property
     def level(self) -> Level:
