@@ -83,7 +83,8 @@ FEW = "--algorithm ecdsa-p256,ml-dsa-44"
 SMALLER_STUDIES = {
     "sizes": [FEW],
     "capacity": [FEW],
-    "report": [FEW, "--lookups 1"],
+    "report": [FEW, "--lookups 1", "--transport native", "--resolver knot", "--budget 2m"],
+    "throughput": ["--server knot", "--resolver knot", "--transport native", "--queries 200"],
     "bench": [FEW, "--rounds 1", "--time 20ms", "--queries 10"],
 }
 
@@ -163,6 +164,8 @@ class Reader:
     def __init__(self, thorough, stack):
         self.thorough, self.stack = thorough, stack
         self.routing, self.service = [], None
+        #: One that fails does not hide those after it.
+        self.failed = []
         programs = [Path(sys.executable).parent, native.path("pqdns-sidecar").parent]
         path = os.pathsep.join([*map(str, programs), os.environ["PATH"], "/usr/sbin"])
         self.env = os.environ | {"PATH": path, "PQDNS_RUNS": str(Path("runs").absolute())}
@@ -226,8 +229,8 @@ class Reader:
     def shell(self, command):
         argv = ["bash", "-e", "-o", "pipefail", "-c", command]
         done = subprocess.run(argv, env=self.env, capture_output=True, text=True, timeout=1200)
-        assert done.returncode == 0, f"{command}\n{done.stderr}{done.stdout}"
-        return done.stdout
+        if done.returncode:
+            self.failed.append(f"{command}\n{done.stderr}{done.stdout}")
 
     def closed(self, command):
         return ["unshare", "-Urn", "sh", "-ec", "\n".join([*CLOSED, *self.routing, command])]
@@ -282,6 +285,7 @@ def test_a_reader_can_follow_the_page(page, thorough, samples, tmp_path, monkeyp
             assert kind in ("sh", "yaml", "python", "csv", "promql", "text"), text
             assert kind == "sh" or not re.search(r"^(pqdns|make) ", text, re.M), text
             reader.block(kind, text)
+    assert not reader.failed, "\n".join(reader.failed)
 
 
 @pytest.mark.parametrize(
