@@ -18,16 +18,18 @@ interface InputProps extends Props {
   /** For a zone file that does not give its own. */
   origin?: string;
   fallback: string;
+  /** In place of all that are shipped. */
+  samples?: string[];
 }
 
 const SHIPPED = { zone: "zones", traffic: "traffic", paths: "profiles" } as const;
 
 export function InputChooser(props: InputProps) {
-  const { kind, origin, fallback, value, onChange, ...wiring } = props;
+  const { kind, origin, fallback, samples, value, onChange, ...wiring } = props;
   const shipped = useChoices().data?.[SHIPPED[kind]] ?? [];
   const uploads = api.useQuery("get", "/api/uploads").data?.filter((up) => up.kind === kind) ?? [];
   const names = namesOf(uploads);
-  const references = distinct(["", ...names.keys(), ...shipped, value]);
+  const references = distinct(["", ...names.keys(), ...(samples ?? shipped), value]);
   const unnamed = (reference: string) =>
     reference
       .replace(/^builtin:/, "Sample: ")

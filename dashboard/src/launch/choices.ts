@@ -52,6 +52,8 @@ export interface Key {
   /** It is a section such as `ramp`, which `{}` turns on. Its keys follow it. */
   isSwitch?: boolean;
   default: unknown;
+  /** It always has a value, so its list offers no default. */
+  required?: boolean;
 }
 
 const SWITCHES = ["workload.ramp", "costly"];

@@ -157,13 +157,23 @@ export function Field({ of: key, input, origin, value, problems, remark, onChang
     }
     if (input === "run") return <RunChooser {...named} />;
     if (input === "zone" || input === "traffic" || input === "paths")
-      return <InputChooser {...named} kind={input} origin={origin} fallback={fallback} />;
+      return (
+        <InputChooser
+          {...named}
+          kind={input}
+          origin={origin}
+          samples={choices}
+          fallback={fallback}
+        />
+      );
     if (!choices) return <Text {...wiring} value={text} placeholder={fallback} onChange={set} />;
     const shown = text && spelt(text, choices);
     const options = distinct([...choices, shown]).filter(Boolean);
     return (
       <select {...wiring} value={shown} onChange={({ target }) => set(target.value)}>
-        <option value="">{fallback ? `${fallback} (default)` : "(default)"}</option>
+        {!key.required && (
+          <option value="">{fallback ? `${fallback} (default)` : "(default)"}</option>
+        )}
         <Options options={options.map((choice) => [choice, marked(choice, modelled)])} />
       </select>
     );

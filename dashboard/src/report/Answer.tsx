@@ -43,8 +43,8 @@ export function Answer({ study, first }: { study: Study; first: Recommendation }
               return (
                 <Field
                   key={name}
-                  of={key}
-                  value={changed[name]}
+                  of={{ ...key, required: true }}
+                  value={changed[name] ?? key.default}
                   problems={problemsOf(name)}
                   onChange={(value) => change({ [name]: asTyped(value) || null })}
                 />
@@ -77,7 +77,7 @@ export function Answer({ study, first }: { study: Study; first: Recommendation }
           <Card
             title="The ranking"
             notes={[
-              "Options of one rank are tied: the measurements cannot tell them apart. Brackets hold 95% intervals. Open an option for its evidence.",
+              "Options of one rank are tied: the measurements cannot tell them apart. Brackets hold 95% intervals. Open an option for its replays, and a replay for its packets.",
             ]}
           >
             <OptionList
@@ -119,11 +119,14 @@ export function Answer({ study, first }: { study: Study; first: Recommendation }
   );
 }
 
+const MODELLED =
+  "The waits and failures were measured in a model of your zone and its users. See “What was assumed”.";
+
 function Verdict({ ranking }: { ranking: Recommendation }) {
   const { outcome, headline, remarks, options } = ranking;
   const [best] = outcome === "unmeasured" ? [] : options;
   return (
-    <Card title="The answer">
+    <Card title="The answer" notes={best && [MODELLED]}>
       <p className={`headline ${best?.meetsLimits ? "good" : "warn"}`} role="status">
         {headline}
       </p>

@@ -42,7 +42,7 @@ const COSTS: [string, (option: Option) => Maybe, (value: number) => string][] = 
     (s) => (s < 10 ? `${rough(s)} s` : duration(s)),
   ],
   ["Mbit/s", (option) => option.load?.mbitPerSecond, rough],
-  ["TCP connections a second", (option) => option.load?.connectionsPerSecond, rough],
+  ["TCP connections/s", (option) => option.load?.connectionsPerSecond, rough],
   ["Server cores", (option) => option.load?.cores.value, rough],
 ];
 
@@ -124,7 +124,7 @@ export function OptionList({ name, options, ranking, search }: Props) {
               )}
               {(open || !meetsLimits) && <p className="muted">{option.reasons.join(" ")}</p>}
               {open && (
-                <div className="stack">
+                <div className="stack opened">
                   {needs.length > 0 && <p>It needs {needs.join("; ")}.</p>}
                   <Bill option={option} ranking={ranking} />
                   {search && cells.length > 0 && (
@@ -140,13 +140,25 @@ export function OptionList({ name, options, ranking, search }: Props) {
   );
 }
 
+/** Beside today's on the same paths, if that was in the same run. */
+function packetsOf(own: Replayed, { cells, today }: Search): string {
+  const [run = "", cell = ""] = own.id.split("/");
+  const other = cells.find(
+    ({ id, option, resolver }) =>
+      id !== own.id && id.startsWith(`${run}/`) && option === today && resolver === own.resolver,
+  );
+  const query = new URLSearchParams(other && { beside: other.id.slice(run.length + 1) });
+  if (own.failed === own.lookups) query.set("pick", "failed");
+  return `${cellPage(run, cell)}?${query.toString()}`;
+}
+
 function Evidence({ name, cells, search }: { name: string; cells: Replayed[]; search: Search }) {
   return (
     <Scrolling name={name}>
       <table>
         <thead>
           <tr>
-            <th scope="col">Replay, and its packets</th>
+            <th scope="col">Replay</th>
             {["Look-ups", "Failed", "p95, ms", "Truncated"].map((header) => (
               <th key={header} scope="col" className="number">
                 {header}
@@ -155,8 +167,8 @@ function Evidence({ name, cells, search }: { name: string; cells: Replayed[]; se
           </tr>
         </thead>
         <tbody>
-          {cells.map(({ id, resolver, draw, status, reason, ...own }) => {
-            const [run = "", cell = ""] = id.split("/");
+          {cells.map((own) => {
+            const { id, resolver, draw, status, reason } = own;
             const figures = [
               whole(own.lookups),
               whole(own.failed),
@@ -166,7 +178,7 @@ function Evidence({ name, cells, search }: { name: string; cells: Replayed[]; se
             return (
               <tr key={id} className={status}>
                 <td className="prose">
-                  <Link to={cellPage(run, cell)}>
+                  <Link to={packetsOf(own, search)}>
                     {search.resolvers[resolver] ?? resolver},{" "}
                     {draw ? `paths ${draw}` : "without TCP"}
                   </Link>{" "}

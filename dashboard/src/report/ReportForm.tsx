@@ -16,6 +16,8 @@ const ASKED: Record<string, Partial<Key>> = {
   },
   traffic: {
     label: "Traffic",
+    // The generated traffic asks for no name in anyone's zone.
+    choices: [],
     default: "An assumed mix of queries",
     description: "A capture or a query log from this zone's servers.",
   },

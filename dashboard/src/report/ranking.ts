@@ -12,9 +12,9 @@ export function useLimits(first: Recommendation | undefined) {
   const [params] = useAddress();
   const kind = api.useQuery("get", "/api/study-kinds").data?.find(({ name }) => name === REPORT);
   const keys = limitKeys(kind ? keysOf(kind.jsonSchema, { limits: first?.limits }) : []);
-  const given = Object.keys(first?.limits ?? {}).flatMap((name) => {
+  const given = Object.entries(first?.limits ?? {}).flatMap(([name, original]) => {
     const text = params.get(name);
-    return text ? [[name, typed(text)] as const] : [];
+    return text && typed(text) !== original ? [[name, typed(text)] as const] : [];
   });
   const changed: Record<string, unknown> = Object.fromEntries(given);
   const limits = { ...first?.limits, ...changed } as ReportLimits;
