@@ -20,6 +20,8 @@ test("a study is launched, read and exported", async ({ page }) => {
   await expect(page.getByRole("cell", { name: "hawk-512 (modelled)" }).first()).toBeVisible();
   const plot = page.getByRole("main").getByRole("img").first();
   await expect(plot).not.toHaveJSProperty("naturalWidth", 0);
+  const image = await downloaded(page.getByRole("button", { name: "PNG" }).first());
+  expect(image.subarray(1, 4).toString()).toBe("PNG");
   await page.getByText("Export").click();
   expect(String(await downloaded(page.getByRole("link", { name: "CSV" })))).toContain("hawk-512");
 });

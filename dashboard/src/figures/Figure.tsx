@@ -19,21 +19,24 @@ interface Props {
   children?: ReactNode;
 }
 
-export function Figure({ title, draw, notes = [], controls, children }: Props) {
-  const sources = use(Source);
-  const svg = () => forFile(draw, title, [...notes, ...sources]);
+export function SaveButtons({ title, svg }: { title: string; svg: () => string }) {
   const formats = {
     SVG: () => download(title, "svg", "image/svg+xml", svg()),
     PNG: async () => download(title, "png", "image/png", await png(svg())),
     "Print to PDF": () => printAlone(svg(), fileName(title)),
   };
-  const buttons = Object.entries(formats).map(([name, save]) => (
+  return Object.entries(formats).map(([name, save]) => (
     <button key={name} className="small" onClick={() => void save()}>
       {name}
     </button>
   ));
+}
+
+export function Figure({ title, draw, notes = [], controls, children }: Props) {
+  const sources = use(Source);
+  const svg = () => forFile(draw, title, [...notes, ...sources]);
   return (
-    <Card title={title} notes={notes} actions={buttons}>
+    <Card title={title} notes={notes} actions={<SaveButtons title={title} svg={svg} />}>
       {controls && <div className="controls">{controls}</div>}
       {children ?? (
         <Scrolling name={title}>

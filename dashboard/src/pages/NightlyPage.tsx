@@ -31,6 +31,8 @@ const TRENDS: Partial<Record<Finding["measure"], string>> = {
   highestRate: "Highest rate, a second",
 };
 
+const DAY_MS = 86_400_000;
+
 export function NightlyPage() {
   const history = api.useQuery("get", "/api/nightly");
   return (
@@ -72,6 +74,9 @@ function Trend({ nights }: { nights: Night[] }) {
     findings.some((finding) => finding.measure === measure && finding[shown] != null),
   );
   const ratio = shown === "ratio";
+  // With a day on each side, even a single night has dates on its axis.
+  const times = nights.map((night) => Date.parse(night.time));
+  const domain = [new Date(Math.min(...times) - DAY_MS), new Date(Math.max(...times) + DAY_MS)];
   const draw: Draw = (palette) => {
     const look = looks(cells, palette);
     const series = (measure: string) =>
@@ -89,7 +94,7 @@ function Trend({ nights }: { nights: Night[] }) {
         lines(series(measure), palette, {
           title: ratio ? title.replace(/,.*/, "") : title,
           height: 240,
-          x: { type: "time", label: null },
+          x: { type: "time", label: null, domain },
           y: { label: null, ticks: 4, zero: !ratio },
           reference: ratio ? 1 : undefined,
         }),

@@ -12,6 +12,8 @@ import { Page, Tabs } from "../components/Page";
 import { Failure, Loaded, Loading } from "../components/States";
 import { Table } from "../components/Table";
 import { download, FORMATS } from "../download";
+import { SaveButtons } from "../figures/Figure";
+import { svgAddress } from "../figures/saving";
 import { when } from "../format";
 import { Answer } from "../report/Answer";
 import { useLimits } from "../report/ranking";
@@ -149,17 +151,22 @@ function Rows({ part }: { part: TablePart }) {
 }
 
 function Image({ id, part: { caption, number } }: { id: string; part: PlotPart }) {
-  const href = link("/api/studies/{id}/plots/{number}", { id, number });
-  const save = (
-    <a className="button small" href={href} download>
-      SVG
-    </a>
+  const query = api.useQuery(
+    "get",
+    "/api/studies/{id}/plots/{number}",
+    { params: { path: { id, number } }, parseAs: "text" },
+    { staleTime: Infinity },
   );
+  const svg = query.data;
   return (
-    <Card title={caption} actions={save}>
-      <Scrolling name={caption}>
-        <img src={href} alt={caption} />
-      </Scrolling>
+    <Card title={caption} actions={svg && <SaveButtons title={caption} svg={() => svg} />}>
+      <Loaded query={query}>
+        {(text) => (
+          <Scrolling name={caption}>
+            <img src={svgAddress(text)} alt={caption} />
+          </Scrolling>
+        )}
+      </Loaded>
     </Card>
   );
 }
