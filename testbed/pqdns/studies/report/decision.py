@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from pqdns.plan.trust import Protection
 from pqdns.report.tables import MISSING, PROTECTS, Table, percent
 from pqdns.studies.report import wording
-from pqdns.studies.report.estimates import TIE_MS
+from pqdns.studies.report.estimates import IDLE_COST, TIE_MS
 from pqdns.studies.report.evidence import Estimate, Search
 from pqdns.studies.report.limits import MATURITIES, ReportLimits
 from pqdns.studies.report.ranking import Option, Recommendation
@@ -45,7 +45,12 @@ BILL: list[tuple[str, str, Callable[[Option], float | None], Callable[[float], s
         lambda o: o.load.connections_per_second if o.load else None,
         wording.figure,
     ),
-    ("Server cores", "cores", lambda o: o.load.cores.value if o.load else None, wording.figure),
+    (
+        "Server cores, at most",
+        "cores",
+        lambda o: o.load.cores.value if o.load else None,
+        wording.figure,
+    ),
 ]
 
 
@@ -116,7 +121,8 @@ def bill(found: Recommendation) -> Table:
         "stored once. Signing is the zone's signatures over this machine's rate.",
         "The last three scale the replays' cost of a query to your rate, for all your servers "
         "together, with nothing spare for peaks or attacks. Cores include any sidecar, and are "
-        "an upper estimate: a busy server takes less for each query than these idle ones did.",
+        f"an upper estimate: these servers were nearly idle, and a busy one may take {IDLE_COST} "
+        "times less for each query.",
     ]
     return table
 
@@ -125,7 +131,8 @@ def unranked(found: Recommendation) -> Table:
     table = Table("Not ranked", ["options", "why"], 2)
     groups: dict[tuple[str, str], list[str]] = {}
     for option in (own for own in found.options if not own.rank):
-        groups.setdefault((option.algorithm, " ".join(option.reasons)), []).append(option.transport)
+        why = " ".join(option.reasons)
+        groups.setdefault((option.algorithm, why), []).append(option.transport)
     for (algorithm, why), transports in groups.items():
         table.add(algorithm + f" with {', '.join(transports)}" * (transports != ["native"]), why)
     return table

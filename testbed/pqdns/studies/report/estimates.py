@@ -32,6 +32,8 @@ REPLICATES = 1000
 TIE_MS = 5
 #: A wait for a core comes at random, so its 95th percentile is about this many times its mean.
 _WAIT_TAIL = 3
+#: A server that is woken for each query takes up to so many times the CPU of a busy one.
+IDLE_COST = 10
 
 Floats = npt.NDArray[np.float64]
 _SAME_LOOKUP = ["resolver", "draw", "name"]
@@ -133,7 +135,8 @@ def _felt(pairs: pl.DataFrame, chances: Floats, is_today: bool) -> tuple[Felt, F
     low, high = np.quantile(replicates, [0.025, 0.975])
     if not is_today:
         # On a busy machine its own cells were slowed, and so were those that it is set against.
-        low, high = low - fmean(pairs["noiseMs"]), high + fmean(pairs["noiseMsToday"])
+        low = max(low - fmean(pairs["noiseMs"]), min(low, 0))
+        high += fmean(pairs["noiseMsToday"])
     felt = Felt(
         lookups=len(pairs),
         added_median_ms=median,
@@ -167,9 +170,9 @@ def _load(pairs: pl.DataFrame, rate: float) -> ServerLoad:
     )
     cores = fmean(cells.group_by("resolver").agg(pl.mean("cores"))["cores"])
     draws = cells.group_by("draw").agg(pl.mean("cores"))["cores"].to_list()
-    low, high = median_interval(cores, draws) or (cores, cores)
+    _, high = median_interval(cores, draws) or (cores, cores)
     return ServerLoad(
         mbit_per_second=size / exchanges * rate * 8 / 1e6,
         connections_per_second=connections / exchanges * rate,
-        cores=Estimate(value=cores, low=low, high=high),
+        cores=Estimate(value=cores, low=cores / IDLE_COST, high=high),
     )

@@ -44,6 +44,7 @@ class ServerLoad(Record):
 
     mbit_per_second: float
     connections_per_second: float
+    #: An upper estimate, from nearly idle servers. Its low end allows for that.
     cores: Estimate
 
 

@@ -76,7 +76,8 @@ class Options(Inputs):
             if isinstance(value, bool):
                 words.append(f"--{'' if value else 'no-'}{name}")
             elif value != [] and not isinstance(value, dict):
-                words += [f"--{name}", ",".join(value) if isinstance(value, list) else str(value)]
+                text = ",".join(value) if isinstance(value, list) else str(value)
+                words += [f"--{name}", text.removesuffix(".0") if name == "rate" else text]
         return words
 
     @property

@@ -25,6 +25,8 @@ from pqdns.text import counted
 from pqdns.transports import TRANSPORTS
 
 Outcome = Literal["choice", "tie", "none-meets", "unmeasured"]
+#: How far a machine's signing rate differs from one minute to the next.
+_RATE_SWING = 1.25
 
 
 class Option(Record):
@@ -110,11 +112,13 @@ class _Judged:
     def figures(self) -> dict[str, Estimate]:
         """Those that are known, by the field of their limit."""
         own, felt = self.candidate, self.candidate.felt.get(self.view)
-        seconds = own.signing_seconds
+        signing = None
+        if (seconds := own.signing_seconds) is not None:
+            signing = Estimate(value=seconds, low=seconds / _RATE_SWING, high=seconds * _RATE_SWING)
         found = {
             "added_ms": felt and felt.added_p95_ms,
             "failed_percent": self.failed,
-            "signing_seconds": None if seconds is None else Estimate.exact(seconds),
+            "signing_seconds": signing,
             "zone_mb": Estimate.exact(own.zone_mb),
             "server_cores": own.load and own.load.cores,
         }
@@ -159,8 +163,9 @@ class _Judged:
 
 
 def screened_out(candidate: Candidate, limits: ReportLimits) -> list[str]:
-    """The limits that it breaks before any replay."""
-    return _Judged(candidate, limits, EVERYONE).breaks
+    """The limits that it surely breaks, before any replay."""
+    own = _Judged(candidate, limits, EVERYONE)
+    return [*own.unfit, *own.over("low")]
 
 
 def _ranks(search: Search, limits: ReportLimits, view: str = EVERYONE) -> list[tuple[int, _Judged]]:
@@ -171,10 +176,10 @@ def _ranks(search: Search, limits: ReportLimits, view: str = EVERYONE) -> list[t
         before = (rank for rank, other in ranks if other.surely_before(own))
         ranks.append((1 + max(before, default=0), own))
 
-    def place(pair: tuple[int, _Judged]) -> tuple[int, bool, int, int]:
-        """Of those that are tied, the safer to name first is mature, and needs least of others."""
+    def place(pair: tuple[int, _Judged]) -> tuple[int, int, int, int]:
+        """Of those that are tied, name first what breaks least, is mature and needs least."""
         rank, own = pair
-        return rank, bool(own.breaks), own.order[1], len(own.candidate.needs)
+        return rank, len(own.breaks), own.order[1], len(own.candidate.needs)
 
     return sorted(ranks, key=place)
 
@@ -251,7 +256,7 @@ def _reasons(own: _Judged, close: list[str]) -> Iterator[str]:
     if own.ranked and not own.breaks and not close:
         yield "It meets every limit."
     if candidate.unmeasured and not candidate.barred:
-        yield f"Not replayed: {candidate.unmeasured}."
+        yield f"{candidate.unmeasured[0].upper()}{candidate.unmeasured[1:]}."
 
 
 def _headline(outcome: Outcome, first: list[Option]) -> str:
@@ -286,11 +291,13 @@ def _remarks(outcome: Outcome, options: list[Option], waiting: int) -> Iterator[
     ) + "".join(f" {reason}" for reason in best.reasons if best.breaks or best.too_close)
     if best.transport != wording.NATIVE and (way := TRANSPORTS.get(best.transport)):
         yield f"How a large answer travels with {way.name}: {way.description}."
+    if best.mode == "ladders":
+        yield "Its figures are for a zone that is not changing. Each change sends a new ladder."
     if other := readier(options):
         ready = wording.MATURITY[other.deployable]
         yield f"The nearest that is {ready} is {other.name}. {' '.join(other.reasons)}"
     if waiting:
-        yield f"{counted(waiting, 'more option')} passed the screen, and went without a replay."
+        yield f"{counted(waiting, 'more option')} passed the screen, but got no sound replay."
 
 
 def _changes(

@@ -34,7 +34,7 @@ from pqdns.text import counted
 
 #: An option is taken on only if there is time for so many draws of paths.
 _WANTED_DRAWS = 3
-NO_TIME = "there was no time for it"
+NO_TIME = "there was no time to replay it"
 _CELLS_A_CORE = 4
 #: Past this wait for a core in each look-up, queues form, and the times say nothing of an option.
 MAX_CPU_WAIT_MS = 15

@@ -47,7 +47,7 @@ def screen(options: Options, verdicts: Mapping[Signing, Verdict]) -> Screened:
         survivors = [c for c in dropped if not c.barred and c.protection != "none"]
         dropped = [c for c in dropped if c not in survivors]
     for candidate in dropped:
-        candidate.unmeasured = "it broke the limits that the report was started with"
+        candidate.unmeasured = "it was screened out, and not replayed"
     return Screened([today, *survivors, *dropped], [today, *survivors], signings)
 
 
@@ -114,11 +114,11 @@ def _candidate(
     both = ["SigTag"] * signing.has_ladders + [transport.name] * transport.server_sidecar
     alone = [transport.name] * (transport.resolver_sidecar and not transport.server_sidecar)
     needs = [
-        f"{who} {' and '.join(what)}"
+        who.format(" with ".join(what))
         for who, what in (
-            ("resolvers that validate", new),
-            ("resolvers that use", alone),
-            ("both resolvers and your servers to speak", both),
+            ("resolvers that validate {}", new),
+            ("resolvers that use {}", alone),
+            ("{} at both ends", both),
         )
         if what
     ]

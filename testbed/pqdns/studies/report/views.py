@@ -269,13 +269,13 @@ def _draw(report: Report) -> "Figure":
     verdicts = report.algorithms
     basis = "Traffic" if report.survey.traffic else "Zone's answers"
     panels: dict[str, tuple[Callable[[Verdict], float | None], Callable[[float], str]]] = {
-        f"{basis} off UDP": (lambda v: _off_udp(v.sizes), percent),
-        "CPU seconds to sign the zone": (lambda v: v.cost.signing_cpu_seconds, significant),
-        "CPU ms to validate an answer": (lambda v: v.cost.answer_cpu_ms, significant),
+        f"{basis}\noff UDP": (lambda v: _off_udp(v.sizes), percent),
+        "CPU seconds\nto sign the zone": (lambda v: v.cost.signing_cpu_seconds, significant),
+        "CPU ms to\nvalidate an answer": (lambda v: v.cost.answer_cpu_ms, significant),
     }
     if any(verdict.first_visit for verdict in verdicts):
         busy = any(BUSY in v.first_visit.notes for v in verdicts if v.first_visit)
-        panels["First visit, ms" + " (busy machine)" * busy] = (
+        panels["First visit, ms" + "\n(busy machine)" * busy] = (
             lambda v: v.first_visit.median_ms if v.first_visit else None,
             significant,
         )
