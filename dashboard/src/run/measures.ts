@@ -156,8 +156,8 @@ export const COSTLY = [
   measure("costlyCpu", "Resolver CPU a costly query", (cell) => cell.costly?.cpuMs, brief, "ms"),
   measure("costlyBytes", "Bytes a costly query", (cell) => cell.costly?.upstreamBytes, whole),
   measure("costlyChecks", "Verifications", (cell) => cell.costly?.verifications, brief),
-  measure("before", "Others' p99 before", (cell) => cell.costly?.before.p99Ms, ms, "ms"),
-  measure("amid", "Others' p99 meanwhile", (cell) => cell.costly?.meanwhile.p99Ms, ms, "ms"),
+  measure("before", "Others' p99 before", (cell) => cell.costly?.before?.p99Ms, ms, "ms"),
+  measure("amid", "Others' p99 meanwhile", (cell) => cell.costly?.meanwhile?.p99Ms, ms, "ms"),
 ];
 
 export const heading = ({ name, unit }: Measure) => (unit ? `${name}, ${unit}` : name);

@@ -98,15 +98,17 @@ def of_cell(trials: list[Trial], queries: pl.DataFrame) -> Cost | None:
 
 
 def of_costly_zones(trials: list[Trial]) -> CostlyQueries | None:
-    """Counts are of all rounds, and each other figure is the median of the rounds'."""
+    """Counts are of all rounds, and each other figure is the median of those that have it."""
     if not (rounds := [trial.costly for trial in trials if trial.costly]):
         return None
 
     def middle(values: Iterable[float | None]) -> float | None:
         known = [value for value in values if value is not None]
-        return rounded(median(known)) if len(known) == len(rounds) else None
+        return rounded(median(known)) if known else None
 
-    def others(each: list[Bystanders]) -> Bystanders:
+    def others(given: list[Bystanders | None]) -> Bystanders | None:
+        if not (each := [own for own in given if own]):
+            return None
         return Bystanders(
             queries=sum(own.queries for own in each),
             failed=sum(own.failed for own in each),

@@ -250,6 +250,10 @@ def _cell_result(run: Run, cell: CellEntry) -> CellResult:
         result.cpu_ms_per_query_ci95 = usage.cpu_intervals(trials, queries)
         result.peak_resident_bytes = usage.peak_resident_bytes(trials)
         result.cost, result.costly = cost.of_cell(trials, queries), cost.of_costly_zones(trials)
+        if result.costly and not result.costly.meanwhile:
+            result.notes.append(
+                "the machine was too busy to time other clients amid costly queries"
+            )
         result.notes += notes.about_queries(trials) + changes.notes(trials)
         result.notes += notes.about_traffic(cell, trials, result.load) if result.load else []
         result.notes += notes.about_shotgun(len(answered) - good, timed) if by_shotgun else []

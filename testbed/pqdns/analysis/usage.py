@@ -33,6 +33,13 @@ def resolver_wait_share(samples: pl.DataFrame) -> float | None:
     return round(waited / lasted, 4) if waited is not None and lasted else None
 
 
+def longest_wait_share(samples: pl.DataFrame) -> float:
+    """The same of whichever program waited longest."""
+    times = pl.col("cpuWaitNs", "timeNs")
+    each = samples.group_by("node", "program").agg(times.max() - times.min())
+    return float(each.select((pl.col("cpuWaitNs") / pl.col("timeNs")).max()).item() or 0)
+
+
 def cpu_ms_per_query(trials: list[Trial], queries: int) -> dict[str, float]:
     total: Counter[str] = Counter()
     for trial in trials:

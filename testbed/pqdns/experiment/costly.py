@@ -6,6 +6,7 @@ from collections import Counter
 import polars as pl
 
 from pqdns.analysis import usage
+from pqdns.analysis.notes import BUSY_RESOLVER
 from pqdns.analysis.packets import UPSTREAM
 from pqdns.analysis.statistics import percentile, rounded
 from pqdns.experiment.checks import dnssec_checks, measured_checks
@@ -99,7 +100,7 @@ def _as_planned(zones: CostlyZones, replies: list[Reply], packets: pl.DataFrame)
 
 async def _amid_others(
     testbed: Testbed, trial: Trial, zones: CostlyZones, cached: Question
-) -> tuple[Bystanders, Bystanders]:
+) -> tuple[Bystanders, Bystanders] | tuple[None, None]:
     """The others ask at random times, whether or not they have been answered."""
     chance, seconds = random.Random(trial.seed), QUIET_SECONDS + zones.costly.duration / SECOND
     times = [0.0, *(chance.uniform(0, seconds) for _ in range(round(BYSTANDER_RATE * seconds)))]
@@ -117,7 +118,14 @@ async def _amid_others(
         "server": endpoint(testbed.placement.addresses["resolver"]),
         "timeoutNs": testbed.plan.settings.workload.timeout,
     }
-    rows = (await replay.send(testbed.client, job)).lazy()
+    async with testbed.sampling() as samples:
+        rows = (await replay.send(testbed.client, job)).lazy()
+    # The others' queries pass only through these.
+    own = pl.DataFrame(samples, schema=RESOURCES, orient="row").filter(
+        usage.OF_RESOLVER | (pl.col("program") == "link")
+    )
+    if usage.longest_wait_share(own) > BUSY_RESOLVER:
+        return None, None
     # The engine's own check has what its sockets dropped.
     counters = await testbed.placement.links.counters() | {"clientDrops": 0}
     checks = [replay.schedule_check(rows), *measured_checks.network(testbed.links(), counters)]

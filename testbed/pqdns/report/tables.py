@@ -13,7 +13,7 @@ from pqdns.analysis.statistics import Interval
 from pqdns.analysis.sweeps import UNLIMITED, axes, sweeps
 from pqdns.plan.trust import Protection
 from pqdns.report import digits
-from pqdns.runs.records import CostlyQueries, Figures, Status, TriedAttack
+from pqdns.runs.records import Bystanders, CostlyQueries, Figures, Status, TriedAttack
 from pqdns.scenario.keys import spelling
 from pqdns.text import counted
 
@@ -419,17 +419,20 @@ def _of_costly(show: Callable[[CostlyQueries], str]) -> Show:
     return lambda cell: show(cell.costly) if cell.costly else MISSING
 
 
+def _of_others(show: Callable[[Bystanders, Bystanders], str]) -> Show:
+    return _of_costly(
+        lambda c: show(c.before, c.meanwhile) if c.before and c.meanwhile else MISSING
+    )
+
+
 _COSTLY: list[Column] = [
     ("outcome", _of_costly(lambda c: ", ".join(c.outcomes))),
     ("verifications", _of_costly(lambda c: number(c.verifications, "g"))),
     ("resolver CPU ms", _of_costly(lambda c: digits.two_digits(c.cpu_ms))),
     ("upstream bytes", _of_costly(lambda c: f"{c.upstream_bytes:,.0f}")),
-    (
-        "others' median ms",
-        _of_costly(lambda c: f"{ms(c.before.p50_ms)} to {ms(c.meanwhile.p50_ms)}"),
-    ),
-    ("others' p99 ms", _of_costly(lambda c: f"{ms(c.before.p99_ms)} to {ms(c.meanwhile.p99_ms)}")),
-    ("others failed", _of_costly(lambda c: f"{c.meanwhile.failed:,}")),
+    ("others' median ms", _of_others(lambda a, b: f"{ms(a.p50_ms)} to {ms(b.p50_ms)}")),
+    ("others' p99 ms", _of_others(lambda a, b: f"{ms(a.p99_ms)} to {ms(b.p99_ms)}")),
+    ("others failed", _of_others(lambda a, b: f"{a.failed:,} to {b.failed:,}")),
 ]
 
 

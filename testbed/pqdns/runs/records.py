@@ -245,8 +245,9 @@ class CostlyQueries(Record):
     upstream_bytes: float
     #: Null without pqdns's library.
     verifications: float | None
-    before: Bystanders
-    meanwhile: Bystanders
+    #: Null if the machine was so busy that their times would be its own.
+    before: Bystanders | None
+    meanwhile: Bystanders | None
 
 
 class Trial(Record):

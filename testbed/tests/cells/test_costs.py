@@ -113,8 +113,11 @@ def test_each_resolver_refuses_colliding_keys_after_a_few_tries(tmp_path, resolv
     assert own["upstreamBytes"] > 6 * (1312 + 2420)
     # The DS and the keys take two.
     assert own["verifications"] > 2
-    assert own["before"]["failed"] == own["meanwhile"]["failed"] == 0
-    assert own["before"]["queries"] + own["meanwhile"]["queries"] == 601
+    if own["meanwhile"]:
+        assert own["before"]["failed"] == own["meanwhile"]["failed"] == 0
+        assert own["before"]["queries"] + own["meanwhile"]["queries"] == 601
+    else:
+        assert "too busy to time other clients" in str(cell["notes"])
 
     cache = cell["cost"]["cache"]
     assert cache["evictions"] == 0

@@ -1,8 +1,6 @@
 """Keeps one node of a running cell busy, and reads what that takes of it."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -21,8 +19,6 @@ from pqdns.traffic import pellet
 IN_FLIGHT = 64
 #: Where each query opens a connection. Knot DNS lets only ten wait, and drops the next SYN.
 FEW_IN_FLIGHT = 8
-#: Fewer ticks of softirq time would be mostly chance.
-_LEAST_TICKS = 10
 _CLIENTS = 8
 
 
@@ -33,9 +29,6 @@ class Pass(Record):
     #: For each query.
     product_cpu_us: float
     sidecar_cpu_us: float | None
-    #: The whole machine's, and so of both ends, counted in ticks. A kernel without
-    #: IRQ_TIME_ACCOUNTING also charges it to whichever program it interrupts.
-    softirq_us: float | None
     in_flight: int
     #: Datagrams and connections that found a queue full, on any node.
     drops: int
@@ -46,10 +39,6 @@ class Pass(Record):
 async def bypass_emulator(testbed: Testbed) -> None:
     """It would take more CPU than a server does."""
     await routing.firewall(testbed.agents["router"].host, False, ["-t", "mangle", "-F"])
-
-
-def _softirq_ticks() -> int:
-    return int(Path("/proc/stat").read_text().split()[7])
 
 
 def _dropped(testbed: Testbed) -> int:
@@ -88,10 +77,8 @@ async def ask(
         "inFlight": in_flight,
     }
     before, dropped = await testbed.resolver.sidecar_counters(), _dropped(testbed)
-    ticks = _softirq_ticks()
     async with testbed.sampling() as samples:
         rows = (await replay.send(host, job | options)).lazy()
-    ticks = _softirq_ticks() - ticks
     after = await testbed.resolver.sidecar_counters()
     counters = {name: count - before.get(name, 0) for name, count in after.items()}
 
@@ -114,9 +101,6 @@ async def ask(
         per_second=0.99 * count * SECOND / ns,
         product_cpu_us=product.cpu_ns / MICROSECOND / count,
         sidecar_cpu_us=sidecar and sidecar.cpu_ns / MICROSECOND / count,
-        softirq_us=ticks / os.sysconf("SC_CLK_TCK") * 1e6 / count
-        if ticks >= _LEAST_TICKS
-        else None,
         in_flight=in_flight,
         drops=_dropped(testbed) - dropped,
         fallback_share=fallbacks.fell_back / fallbacks.exchanges if fallbacks.exchanges else None,

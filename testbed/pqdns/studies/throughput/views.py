@@ -28,8 +28,8 @@ def _middle(passes: list[Pass], figure: str) -> float | None:
 
 def _figures(passes: list[Pass]) -> dict[str, Any]:
     """Medians of the rounds."""
-    names = ("per_second", "product_cpu_us", "sidecar_cpu_us", "softirq_us", "fallback_share")
-    rate, product, sidecar, softirq, fell_back = (_middle(passes, name) for name in names)
+    names = ("per_second", "product_cpu_us", "sidecar_cpu_us", "fallback_share")
+    rate, product, sidecar, fell_back = (_middle(passes, name) for name in names)
     cpu = (product or 0) + (sidecar or 0)
     return {
         "perSecond": rate,
@@ -37,7 +37,6 @@ def _figures(passes: list[Pass]) -> dict[str, Any]:
         "perCoreSecond": 1e6 / cpu if cpu else None,
         "productCpuUs": product,
         "sidecarCpuUs": sidecar,
-        "softirqUs": softirq,
         "fallbackShare": fell_back,
         "drops": sum(own.drops for own in passes),
         "failed": sum(own.failed for own in passes),
@@ -63,19 +62,18 @@ def _name(algorithm: str, modelled: bool) -> str:
 
 def _rates(title: str, rows: list[dict[str, Any]]) -> Table:
     headers = ["algorithm", "transport", "software", "queries/s", "for one core (computed)"]
-    headers += ["CPU us/query", "sidecar's CPU us/query", "softirq us/query", "note"]
+    headers += ["CPU us/query", "sidecar's CPU us/query", "note"]
     table = Table(title, headers, 3)
     for row in rows:
         notes = [row["status"].upper(), table.footnote(row["reason"])] if row["reason"] else []
         notes += [f"{row[key]:,} {key}" for key in ("failed", "drops") if row[key]]
         notes += [f"{percent(row['fallbackShare'], 0)} fell back"] * bool(row["fallbackShare"])
         rate = "at least " * (row["saturated"] is False) + _rough(row["perSecond"])
-        costs = (row[key] for key in ("perCoreSecond", "productCpuUs", "sidecarCpuUs", "softirqUs"))
+        costs = (row[key] for key in ("perCoreSecond", "productCpuUs", "sidecarCpuUs"))
         names = _name(row["algorithm"], row["modelled"]), row["transport"], row["software"]
         table.add(*names, rate, *map(_rough, costs), " ".join(notes), status=row["status"])
     table.notes.append(
-        '"At least" marks a program that had time to spare: the client or the cores set that rate. '
-        "Softirq time is the whole machine's."
+        '"At least" marks a program that had time to spare: the client, or other work, set that rate.'
     )
     return drop_empty_columns(table, 3)
 
