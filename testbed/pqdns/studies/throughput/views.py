@@ -73,7 +73,7 @@ def _rates(title: str, rows: list[dict[str, Any]]) -> Table:
         names = _name(row["algorithm"], row["modelled"]), row["transport"], row["software"]
         table.add(*names, rate, *map(_rough, costs), " ".join(notes), status=row["status"])
     table.notes.append(
-        '"At least" marks a program that had time to spare: the client, or other work, set that rate.'
+        '"At least" marks a program that had time to spare: the client or other work set the rate.'
     )
     return drop_empty_columns(table, 3)
 
