@@ -83,8 +83,8 @@ FEW = "--algorithm ecdsa-p256,ml-dsa-44"
 SMALLER_STUDIES = {
     "sizes": [FEW],
     "capacity": [FEW],
-    "report": [FEW, "--lookups 1", "--transport native", "--resolver knot", "--budget 2m"],
-    "throughput": ["--server knot", "--resolver knot", "--transport native", "--queries 200"],
+    "report": [FEW, "--lookups 0", "--transport native", "--resolver knot"],
+    "throughput": ["--server knot", "--resolver knot", "--transport tcp-fresh", "--queries 200"],
     "bench": [FEW, "--rounds 1", "--time 20ms", "--queries 10"],
 }
 
@@ -222,7 +222,8 @@ class Reader:
                 return shlex.join(
                     ["pqdns", verb, *arguments, *(f"--set={s}" for s in smaller_run(source, sets))]
                 )
-        more = [o for o in SMALLER_STUDIES.get(verb, ()) if o.split()[0] not in arguments]
+        less = () if "--from" in arguments else SMALLER_STUDIES.get(verb, ())
+        more = [option for option in less if option.split()[0] not in arguments]
         VERBS[verb].make_context(verb, [*arguments, *" ".join(more).split()])
         return " ".join([command, *more])
 
