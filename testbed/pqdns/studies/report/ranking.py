@@ -208,7 +208,7 @@ def rank(search: Search, limits: ReportLimits) -> Recommendation:
     return Recommendation(
         limits=limits,
         outcome=outcome,
-        headline=_headline(outcome, first),
+        headline=_headline(outcome, first, waiting),
         remarks=list(_remarks(outcome, options, waiting)),
         today=search.today,
         queries_per_second=search.queries_per_second,
@@ -259,16 +259,17 @@ def _reasons(own: _Judged, close: list[str]) -> Iterator[str]:
         yield f"{candidate.unmeasured[0].upper()}{candidate.unmeasured[1:]}."
 
 
-def _headline(outcome: Outcome, first: list[Option]) -> str:
+def _headline(outcome: Outcome, first: list[Option], waiting: int) -> str:
     names = [option.name for option in first]
     match outcome:
         case "choice":
             return f"The best choice is {names[0]}."
         case "tie":
-            return f"The measurements cannot separate {wording.listed(names)}."
+            return f"It is a tie: the measurements cannot separate {wording.listed(names)}."
         case "none-meets":
             verb = "are" if names[1:] else "is"
-            return f"No option meets your limits. The nearest {verb} {wording.listed(names)}."
+            which = "No option that was replayed" if waiting else "No option"
+            return f"{which} meets your limits. The nearest {verb} {wording.listed(names, most=3)}."
     return "There is no recommendation, since no option that could be one was replayed."
 
 
