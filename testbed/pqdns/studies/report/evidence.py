@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from pqdns.algorithms import Maturity
 from pqdns.plan.trust import Protection
@@ -18,9 +18,9 @@ Mode = Literal["whole", "split", "ladders"]
 class Estimate(Record):
     """With its 95% interval."""
 
-    value: float
-    low: float
-    high: float
+    value: FiniteFloat
+    low: FiniteFloat
+    high: FiniteFloat
 
     @classmethod
     def exact(cls, value: float) -> Self:
@@ -62,16 +62,16 @@ class Candidate(Record):
     #: Why it is never recommended, if so.
     barred: str | None = None
     #: The whole zone on one core, at this machine's rate.
-    signing_seconds: float | None
+    signing_seconds: FiniteFloat | None
     #: Of the signed zone file, and of a server that has loaded it.
-    zone_mb: float
+    zone_mb: FiniteFloat
     memory_mb: float | None
     #: Why it has no figures from replays, if it has none.
     unmeasured: str | None = None
     #: By view.
     felt: dict[str, Felt] = Field(default_factory=dict)
     #: Beyond today's, at a resolver whose firewall drops TCP, IP fragments and port 853.
-    firewalled_failed_percent: float | None = None
+    firewalled_failed_percent: FiniteFloat | None = None
     load: ServerLoad | None = None
     #: Each as `RUN/CELL`.
     cells: list[str] = Field(default_factory=list)
