@@ -40,8 +40,10 @@ class Reporter:
         self.stage(what)
 
         def update(done: int, total: int) -> None:
+            # A stage's first share may be its only one for a long time.
+            first = self._activity.share is None and total > 0
             self._activity.share = done / total if total else None
-            self._write(now=False)
+            self._write(now=first)
 
         return update
 

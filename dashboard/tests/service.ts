@@ -34,7 +34,11 @@ export async function serve(env: Record<string, string> = {}) {
   async function json<T>(path: string, body?: object): Promise<T> {
     const response = await fetch(
       url + path,
-      body && { method: "POST", body: JSON.stringify(body) },
+      body && {
+        method: "POST",
+        headers: { "Content-Type": "application/json" },
+        body: JSON.stringify(body),
+      },
     );
     if (!response.ok) throw new Error(`${path}: ${await response.text()}`);
     return (await response.json()) as T;

@@ -1,10 +1,12 @@
+import { useState } from "react";
+
 import { useAddress } from "../address";
 import { api, byId } from "../api/client";
 import type { Option, Recommendation, Study } from "../api/schema";
 import { Card } from "../components/Card";
 import { Once } from "../components/controls";
 import { Empty, Failure } from "../components/States";
-import { whole } from "../format";
+import { count } from "../format";
 import { Field } from "../launch/fields";
 import { asTyped } from "../launch/typing";
 import { useLaunch } from "../studies/options";
@@ -12,7 +14,9 @@ import { Bill, OptionList } from "./OptionList";
 import { useRanking } from "./ranking";
 
 export function Answer({ study, first }: { study: Study; first: Recommendation }) {
-  const [, change] = useAddress();
+  const [params, change] = useAddress();
+  // As the page opened, so that closing an option does not close its list.
+  const [linked] = useState(params.get("option"));
   const { keys, changed, isChanged, problemsOf, error, busy, ranking } = useRanking(
     study.id,
     first,
@@ -87,8 +91,8 @@ export function Answer({ study, first }: { study: Study; first: Recommendation }
               search={search.data}
             />
             {others.length > 0 && (
-              <details>
-                <summary>{whole(others.length)} more that are not ranked, and why</summary>
+              <details open={!ranked.length || others.some(({ id }) => id === linked) || undefined}>
+                <summary>{count(others.length, "option")} with no rank, and why</summary>
                 <OptionList
                   name="Unranked options"
                   options={others}
