@@ -95,7 +95,7 @@ def cdf(chart: Chart) -> Figure:
             found = distribution(chart.run, curve.cell.id)
             xs = [*found.latency_ms[:1], *found.latency_ms]
             ys = [0.0] * bool(xs) + [100 * share for share in found.shares]
-            ax.step(xs, ys, where="post", **curve.look.line())
+            ax.step(xs, ys, where="post", label=curve.name, **curve.look.line())
         ax.set(ylim=(0, 102), xlabel="resolution time, ms", ylabel="% of all queries")
 
     figure = _drawn(chart, draw)
@@ -123,7 +123,7 @@ def percentiles(chart: Chart) -> Figure:
                 limit = parse_duration(workload["timeout"]) * (workload["retries"] + 1)
                 limits.add(limit := limit / MILLISECOND)
                 xs, ys = [*xs, 100 * found.failed / found.queries, least], [*ys, limit, limit]
-            ax.plot(xs, ys, **curve.look.line())
+            ax.plot(xs, ys, label=curve.name, **curve.look.line())
             times.extend(ms for ms in ys if ms > 0)
         for limit in limits:
             ax.axhline(limit, color=style.ALARM, linewidth=0.7, linestyle=":", zorder=1)
@@ -161,13 +161,14 @@ def ramp(chart: Chart) -> Figure:
                 -1, 2
             )
             sound, look = np.array([not s.spoilt for s in steps], bool), curve.look.line(True)
-            ax.plot(*points[sound].T, **look)
+            ax.plot(*points[sound].T, label=curve.name, **look)
             look.update(linestyle="", markersize=6, fillstyle="none")
             ax.plot(*points[~sound].T, **look)
             rates += [step.rate for step in steps]
         ax.axhline(99, color=style.ALARM, linewidth=0.7, linestyle=":")
         log_scale(ax, "x", min(rates, default=1) / 1.2, max(rates, default=1) * 1.2)
-        ax.set(xlabel="queries a second\n(hollow: the testbed fell behind)", ylabel="% answered")
+        ax.set(xlabel="queries a second", ylabel="% answered\n(hollow: the testbed fell behind)")
+        ax.set_ylim(top=100.5)
 
     return _drawn(chart, draw, marked=True)
 
@@ -214,7 +215,7 @@ def over_time(chart: Chart) -> Figure:
         for curve in (curve for curve in curves if curve.cell.id in found):
             own = found[curve.cell.id]
             for ax, (_, values) in zip(block.panels, _measures(own), strict=False):
-                ax.plot(own.seconds, values, **curve.look.line())
+                ax.plot(own.seconds, values, label=curve.name, **curve.look.line())
         for ax, title in zip(block.panels, titles, strict=True):
             ax.set_title(wrapped(title, block.panel_width - 0.3, 0.064), loc="left", fontsize=8)
             ax.set_xlabel("seconds")
