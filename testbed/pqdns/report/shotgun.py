@@ -1,4 +1,10 @@
-"""A stored run as DNS Shotgun's JSON, for Shotgun's own plotting tools."""
+"""A stored run as DNS Shotgun's JSON, for Shotgun's own plotting tools.
+
+There is a file for each round of each sound cell. As in Shotgun's own, a query counts in the second
+in which it was sent, and the last bucket of `latency` holds those with no reply. A time is rounded
+to the millisecond and includes retries, so `timeout_ms` is the client's whole wait, or more if a
+TCP retry took longer. A round that Shotgun sent gives its own JSON, less the padding.
+"""
 
 import math
 from collections import Counter

@@ -15,6 +15,7 @@ import tarfile
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 from typer.main import get_group
@@ -161,6 +162,8 @@ def stored_run(tmp_path_factory):
 class Reader:
     """Follows one page in the working directory. Unless `thorough`, it runs only what is quick."""
 
+    made: ClassVar[set[str]] = set()
+
     def __init__(self, thorough, stack):
         self.thorough, self.stack = thorough, stack
         self.routing, self.service = [], None
@@ -206,7 +209,10 @@ class Reader:
         elif program == "curl":
             self.curl(command)
         elif program == "make":
-            self.shell(f"make -C {CHECKOUT} --assume-old=setup {shlex.join(arguments)}")
+            # It reads nothing of the reader's, so once is enough for all pages.
+            if command not in self.made:
+                self.made.add(command)
+                self.shell(f"make -C {CHECKOUT} --assume-old=setup {shlex.join(arguments)}")
         else:
             if "--source" in arguments:
                 self.fetch_source(arguments[1], Path(arguments[arguments.index("--source") + 1]))
