@@ -40,7 +40,6 @@ pub enum Program {
 }
 
 #[derive(Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Options {
     /// Run beside a resolver, and fetch whole answers for it
     Resolver(ResolverOptions),
