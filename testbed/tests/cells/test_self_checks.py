@@ -12,6 +12,7 @@ from pqdns.node.agent import Agent
 from pqdns.plan.zones.cache import ZoneCache
 from pqdns.scenario.network import Link
 from pqdns.software import library
+from pqdns.software.drivers import ResolverSetup
 
 FEW = {"queries": 3}
 
@@ -172,3 +173,12 @@ def test_the_chain_above_cannot_vouch_for_an_algorithm_that_the_sld_never_used(t
     assert cell["verifiedByZone"] == {"root": above, "tld": above, "sld": ["ecdsa-p256"]}
     assert "the sld passed on ecdsa-p256; never on ml-dsa-44" in cell["notes"]
     assert "the sld is signed with ecdsa-p256, ml-dsa-44" in cell["notes"]
+
+
+def test_a_resolver_that_skips_its_datagram_unasked_spoils_the_cell(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "pqdns.node.resolver.ResolverSetup", lambda **own: ResolverSetup(**own | {"tcp_only": True})
+    )
+    trial = attempted(plan_of(tmp_path, workload=FEW), tmp_path)
+    assert trial.status == "invalid"
+    assert "3 began over TCP" in trial.reason

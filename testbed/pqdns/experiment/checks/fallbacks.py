@@ -37,6 +37,22 @@ def check(plan: Plan, trial: Trial, tables: Tables) -> Check:
     return Check(name=NAME, passed=why is not None, detail=detail)
 
 
+def began_with_datagrams(plan: Plan, trial: Trial, tables: Tables) -> Check:
+    """For the probe. After one long stall, even in priming, Knot Resolver skips UDP for a while,
+    and a large answer then seems a round trip faster."""
+    settings, links = plan.settings, plan.topology.paths()
+    skipped = count(tables["exchanges"], exchange=0, protocol="tcp")
+    by_design = settings.stream() or TRANSPORTS[settings.transport].follows_ds
+    explained = (
+        skipped <= trial.sidecars.get("resolver", {}).get("uncarried", 0)
+        or bool(by_design or settings.resolver.own)
+        or count(tables["packets"], UPSTREAM, paths.dropped_as_set(links)) > 0
+        or paths.slower_than_timer(settings, links, tables["packets"])
+    )
+    detail = f"{skipped:,} began over TCP" + ", as after a stall; stop other work" * (not explained)
+    return Check(name="queries began with a datagram", passed=explained, detail=detail)
+
+
 def _of_stream(plan: Plan, trial: Trial, tables: Tables) -> Fallbacks:
     """Those that went to UDP, or needed the handshake that a cookie or a ticket was to save."""
     transport, exchanges = TRANSPORTS[plan.settings.transport], tables["exchanges"]
