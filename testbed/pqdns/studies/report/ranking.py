@@ -209,7 +209,7 @@ def rank(search: Search, limits: ReportLimits) -> Recommendation:
         limits=limits,
         outcome=outcome,
         headline=_headline(outcome, first, waiting),
-        remarks=list(_remarks(outcome, options, waiting)),
+        remarks=_why_none(search) if outcome == "unmeasured" else [*_remarks(options, waiting)],
         today=search.today,
         queries_per_second=search.queries_per_second,
         options=options,
@@ -270,7 +270,7 @@ def _headline(outcome: Outcome, first: list[Option], waiting: int) -> str:
             verb = "are" if names[1:] else "is"
             which = "No option that was replayed" if waiting else "No option"
             return f"{which} meets your limits. The nearest {verb} {wording.listed(names, most=3)}."
-    return "There is no recommendation, since no option that could be one was replayed."
+    return "There is no recommendation, since no option that could be one has a sound replay."
 
 
 def readier(options: list[Option]) -> Option | None:
@@ -280,9 +280,13 @@ def readier(options: list[Option]) -> Option | None:
     return next((option for option in ranked if MATURITIES.index(option.deployable) < first), None)
 
 
-def _remarks(outcome: Outcome, options: list[Option], waiting: int) -> Iterator[str]:
-    if outcome == "unmeasured":
-        return
+def _why_none(search: Search) -> list[str]:
+    """Nothing can be ranked without today's figures, so its reason is the one that matters."""
+    why = next(own.unmeasured for own in search.candidates if own.id == search.today)
+    return [f"Today's algorithm has no figures: {why}."] * bool(why) + search.warnings
+
+
+def _remarks(options: list[Option], waiting: int) -> Iterator[str]:
     best = options[0]
     needs = f" It needs {wording.listed(best.needs)}." if best.needs else ""
     yield (

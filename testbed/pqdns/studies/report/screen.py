@@ -38,7 +38,9 @@ def screen(options: Options, verdicts: Mapping[Signing, Verdict]) -> Screened:
         # One row stands for an algorithm that no transport can save.
         dropped += [c for c in own if c not in passed] if passed else own[:1]
     leaders = [(group[0], verdicts[signings[group[0].id]]) for group in groups]
-    last = [g for g, own in zip(groups, leaders, strict=True) if _is_outdone(*own, leaders)]
+    most = options.limits.signing_seconds
+    within = [pair for pair in leaders if (pair[0].signing_seconds or 0) <= most]
+    last = [g for g, own in zip(groups, leaders, strict=True) if _is_outdone(*own, within)]
     groups = [group for group in groups if group not in last]
     survivors = [group[0] for group in groups] + [c for group in groups for c in group[1:]]
     survivors += (candidate for group in last for candidate in group)
