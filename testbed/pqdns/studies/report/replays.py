@@ -119,6 +119,7 @@ class Replays:
     _lookups: dict[str, list[pl.DataFrame]] = field(default_factory=lambda: defaultdict(list))
     #: What a cell took in the latest run of clear paths, without signing.
     _cell_seconds: float = 0
+    _side_by_side: int = field(default_factory=lambda: min(_CELLS_A_CORE * environment.cores(), 24))
 
     def measure(self) -> None:
         """Fills in the search's cells, and its candidates' figures."""
@@ -143,8 +144,11 @@ class Replays:
         resolvers, queue = len(self.search.resolvers), list(self._distinct())
         cheap = (c for c in queue if self._signing_seconds(c) <= _SIGNING_SHARE * self.clock.left)
         chosen = [queue[0], *(c for c in cheap if c is not queue[0])]
-        chosen = chosen[: max(_side_by_side() // resolvers, 2)]
-        yield 1, chosen
+        chosen = chosen[: max(self._side_by_side // resolvers, 2)]
+        yield (first := 1), chosen
+        while self._made_room(first):
+            chosen = chosen[: max(self._side_by_side // resolvers, 2)]
+            yield (first := first + 1), chosen
 
         draws = min(_WANTED_DRAWS, self.options.draws)
         each = self._cell_seconds * (resolvers * draws + _FIREWALLED_COST)
@@ -159,14 +163,24 @@ class Replays:
                 signed.add(candidate.algorithm)
                 more.append(candidate)
         if more:
-            yield 1, more
+            yield first, more
         chosen = [c for c in chosen + more if not self._is_unsupported(c)]
         yield FIREWALLED, chosen
-        for draw in range(2, self.options.draws + 1):
+        for draw in range(first + 1, first + self.options.draws):
+            if self._made_room(draw - 1):
+                self._cell_seconds *= 1.5
             room = int(self.clock.left / (1.1 * resolvers * self._cell_seconds))
             if room < min(max(len(chosen) // 2, 2), len(chosen)) or len(chosen) < 2:
                 return
             yield draw, chosen[:room]
+
+    def _made_room(self, draw: int) -> bool:
+        """Halves the cells side by side, if the machine was too busy for that draw's."""
+        waits = [cell.cpu_wait_ms or 0 for cell in self.search.cells if cell.draw == draw]
+        if self._side_by_side <= 2 or 4 * sum(w > MAX_CPU_WAIT_MS for w in waits) <= len(waits):
+            return False
+        self._side_by_side = max(self._side_by_side // 2, 2)
+        return True
 
     def _distinct(self) -> Iterator[Candidate]:
         """RSA with two hashes makes one cell, and a scenario refuses to run a cell twice."""
@@ -223,13 +237,13 @@ class Replays:
         observer = _Observer(self.clock.progress, title, clock=self.clock)
         scenario = from_document(document, Path())
         try:
-            runner.run(scenario, self.runs, observer, _side_by_side(), light=True)
+            runner.run(scenario, self.runs, observer, self._side_by_side, light=True)
         finally:
             if observer.folder:
                 self._read(observer.folder, draw)
         if draw != FIREWALLED:
             # A batch that is not full takes nearly as long as one that is.
-            places = -(-len(scenario.cells) // _side_by_side()) * _side_by_side()
+            places = -(-len(scenario.cells) // self._side_by_side) * self._side_by_side
             took = time.monotonic() - observer.started
             self._cell_seconds = took / fmean([places, len(scenario.cells)])
 
@@ -303,7 +317,3 @@ class Replays:
                     f"With {candidate.label}, {fmean(shares):.0%} of the copies' look-ups met a "
                     f"truncated answer, and {real:.0%} of the zone's would. Its figures are rough."
                 )
-
-
-def _side_by_side() -> int:
-    return min(_CELLS_A_CORE * environment.cores(), 24)
