@@ -102,7 +102,8 @@ def test_a_tlds_users_meet_referrals_and_nxdomains_in_the_traffics_proportions(m
     assert (queries["rcode"] == "NXDOMAIN").mean() == pytest.approx(0.26, abs=1 / 48)
     assert not [warning for warning in report.search.warnings if "truncated" in warning]
     today, tcp, qbf = (own.load for own in report.search.candidates[:3])
-    assert (today.connections_per_second, tcp.connections_per_second > 0) == (0, True)
+    # Each first visit opens one, and those are 4 in 104 of 1,000 queries a second.
+    assert tcp.connections_per_second > 30
     # At least one signature of 2,420 bytes in each answer, at 1,000 queries a second.
     assert min(tcp.mbit_per_second, qbf.mbit_per_second) > 19 > 2 * today.mbit_per_second
 
