@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
@@ -15,9 +15,7 @@ from pqdns.text import printable
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from pqdns.report.plot_options import Picture
     from pqdns.studies.document import Document
-    from pqdns.studies.document import Format as TextFormat
 
 
 class Format(StrEnum):
@@ -69,8 +67,8 @@ class Outputs:
         from pqdns.studies.document import export, picture
 
         def written(form: Format) -> str | bytes:
-            name = cast("TextFormat | Picture", form.value)
-            if name == "pdf" or name == "png":
+            name: Any = form.value
+            if form in (Format.pdf, Format.png):
                 return picture(document, name)
             return export(result, document, name)
 
