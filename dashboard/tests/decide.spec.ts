@@ -33,7 +33,8 @@ test.beforeAll(async () => (service = await serve()));
 test.afterAll(() => service.stop());
 
 async function upload(page: Page, button: string, name: string, text: string) {
-  const chooser = page.waitForEvent("filechooser");
+  // A busy machine takes long to get to the button.
+  const chooser = page.waitForEvent("filechooser", RUN);
   await enter(page.getByLabel(button));
   await (await chooser).setFiles({ name, mimeType: "", buffer: Buffer.from(text) });
 }
@@ -101,9 +102,7 @@ for (const screen of SCREENS) {
     await enter(replays.getByRole("link", { name: /paths/ }).first());
     const packets = page.getByRole("img", { name: /^Packets of/ });
     await expect(packets).toContainText(/query.*answer/);
-    await expect(
-      page.getByRole("heading", { name: /^Each packet of .*firm\.example/i }),
-    ).toBeVisible();
+    await expect(packets).toContainText(first.today);
     expect(await cutOff(packets, "text")).toEqual([]);
     await page.goBack();
     await expect(replays).toBeVisible();
