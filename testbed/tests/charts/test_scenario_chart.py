@@ -74,7 +74,8 @@ def test_a_shipped_scenario_is_an_experiment_whose_cells_render(file):
 
     usual = [settings for settings in cells.values() if settings.resolver.software == "knot"]
     for settings in random.Random(1).sample(usual or list(cells.values()), 2):
-        if settings.workload.replays and settings.zones.servers == "auto":
+        servers = settings.zones.servers
+        if settings.workload.replays and (servers == "auto" or servers > 64):
             with pytest.raises(AssertionError, match="set it to a number such as 8"):
                 render(CHAOS_MESH, **settings.model_dump(mode="json"))
             continue

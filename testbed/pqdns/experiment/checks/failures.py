@@ -291,4 +291,5 @@ def saturation(samples: pl.DataFrame) -> tuple[list[tuple[int, int]], float]:
             since, until = spans[-1][0], max(until, spans.pop()[1])
         spans.append((since, until))
     waited, lasted = (full if spans else steps).select("cpuWaitNs", "timeNs").sum().row(0)
-    return spans, waited / lasted if lasted else 0.0
+    # Several threads can wait at once.
+    return spans, min(waited / lasted, 1.0) if lasted else 0.0
