@@ -92,7 +92,7 @@ export function Plots({ id, all, cells, swept }: Props) {
   ));
   const words = [id, ...chosen.flatMap(([key, value]) => [`--${key}`, value])].map(quoted);
   return (
-    <Card title="A figure for a slide or a paper" actions={preview.isSuccess && downloads}>
+    <Card title="A figure for a slide or a paper" actions={!preview.isError && downloads}>
       <div className="controls">
         <Select
           name="Plot"
