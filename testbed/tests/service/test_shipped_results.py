@@ -36,8 +36,8 @@ def test_their_commits_are_in_the_history():
     def git(*arguments):
         return subprocess.run(["git", "-C", CHECKOUT, *arguments], capture_output=True, text=True)
 
-    if git("rev-parse", "--is-shallow-repository").stdout != "false\n":
-        pytest.skip("this checkout has no history")
+    if git("merge-base", "--is-ancestor", "3a3c409", "HEAD").returncode:
+        pytest.skip("this checkout lacks the history since release 0.1.0; clone it in full")
     for manifest in map(shipped.manifest, shipped.archives().values()):
         assert git("merge-base", "--is-ancestor", manifest.shipped.commit, "HEAD").returncode == 0
 
