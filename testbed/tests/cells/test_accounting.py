@@ -242,7 +242,7 @@ def test_each_fallback_is_counted_and_has_its_cause(tmp_path):
 
 
 def test_a_fallback_that_nothing_explains_makes_the_cell_invalid(tmp_path, monkeypatch):
-    monkeypatch.setattr(topology, "_server_sidecar", lambda _: None)
+    monkeypatch.setattr(topology, "_server_sidecar", lambda *_: None)
     keys = {"algorithm": "ml-dsa-44", "transport": "arrf", "workload": {"queries": 2}}
     trial = measured(plan_of(tmp_path, **keys), tmp_path)
     assert trial.reason == (

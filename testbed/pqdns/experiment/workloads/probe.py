@@ -106,8 +106,8 @@ async def measure(
         *measured_checks.network(links, trial.network),
         *measured_checks.sidecars(trial),
         await failures.check(testbed, trial, tables),
-        fallbacks.check(plan, trial, tables),
         fallbacks.began_with_datagrams(plan, trial, tables),
+        fallbacks.check(plan, trial, tables),
     )
     countable = near.isdisjoint(asked)
     if (
