@@ -128,7 +128,7 @@ def compare() -> Dashboard:
             _RUN_AND_CELL + ", {{statistic}}",
         ),
         figure(
-            "Exchanges that fell back to TCP",
+            "Exchanges that fell back",
             "To that extent, the cell's other figures are ordinary TCP's.",
             "percentunit",
             "fallback_ratio",

@@ -92,7 +92,7 @@ def test_the_cache_hides_no_cost_in_any_view(tmp_path):
 def test_fallbacks_stand_beside_the_transports_name(tmp_path, axis):
     run = made_up(tmp_path, {"a": Figures(fell_back=20, settings={axis: "arrf"})}, rounds=2)
     run.trials["a"][0].fallbacks.exchanges = 60
-    said = "arrf (50% fell back)" if axis == "transport" else "| 50% fell back to TCP"
+    said = "arrf (50% fell back)" if axis == "transport" else "| 50% fell back"
     assert said in exported(run, "markdown")
     assert said in exports.of_comparison(compare([run]), "markdown")
     assert "arrf (50% fell back)" in exported(run, "svg", "cells", "cdf")
