@@ -5,6 +5,7 @@ export PATH := /usr/lib/rust-1.97/bin:$(PATH)
 RUST := Cargo.toml Cargo.lock $(shell find crates -type f)
 SCRIPTS := .ci/run ci/fuzz ci/install-packages ci/nightly crates/fuzz/instrument
 
+.PHONY: test-dashboard-and-compile
 .PHONY: setup packages demo test lint test-rust test-python test-install test-faults fuzz soak
 .PHONY: test-manual test-products bench bench-gate results reference clean
 .NOTPARALLEL:
@@ -28,7 +29,12 @@ demo: setup
 	$(BIN)/pqdns run scenarios/demo.yaml
 
 # pytest comes last, since it ends by saying what was skipped or left out.
-test: lint test-rust test-dashboard test-python
+test: lint test-dashboard-and-compile test-rust test-python
+
+# The browser's tests leave a core idle. If compiling fails, test-rust says so.
+test-dashboard-and-compile: setup
+	nice -n 19 cargo test --release --locked --workspace --no-run --quiet & \
+	$(NPM) test; status=$$?; wait; exit $$status
 
 lint: setup
 	$(BIN)/ruff check
@@ -41,9 +47,9 @@ lint: setup
 test-rust: setup
 	cargo test --release --locked --workspace
 
-# Two files at a time, since cells mostly wait for their links.
+# Three files at a time, since cells mostly wait for their links.
 test-python: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # Installs a wheel and a git URL into clean environments. It downloads their dependencies.
 test-install: setup

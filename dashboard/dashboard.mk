@@ -33,7 +33,5 @@ lint: lint-dashboard
 lint-dashboard: packages dashboard/node_modules/.stamp
 	$(NPM) run lint
 
-test: test-dashboard
-
 test-dashboard: setup
 	$(NPM) test
