@@ -13,7 +13,7 @@ from typing import Any
 
 from pqdns.analysis.result import Result
 from pqdns.errors import Failure, InputError, describe
-from pqdns.report import tables, terminal
+from pqdns.report import run_tables, terminal
 from pqdns.scenario.load import load
 from pqdns_api.config import TOKEN_VARIABLE
 
@@ -61,7 +61,7 @@ def main(host: str, port: str, scenario: str) -> int:
     except (InputError, Failure, OSError, HTTPException) as error:
         print(f"pqdns: {describe(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    terminal.show(*tables.of_run(result))
+    terminal.show(*run_tables.of_run(result))
     return 0 if result.sound else 1
 
 

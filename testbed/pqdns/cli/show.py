@@ -16,12 +16,12 @@ def show(
 def print_run(folder: Path, as_json: bool) -> bool:
     """Returns whether the run is whole, with no cell invalid or in error."""
     from pqdns.analysis.result import result_of
-    from pqdns.report import tables, terminal
+    from pqdns.report import run_tables, terminal
     from pqdns.runs.reader import open_run
 
     result = result_of(open_run(folder))
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        terminal.show(*tables.of_run(result))
+        terminal.show(*run_tables.of_run(result))
     return result.sound

@@ -10,7 +10,7 @@ import polars as pl
 
 from pqdns.analysis.result import result_of
 from pqdns.errors import InputError, unknown
-from pqdns.report import documents, frames, tables
+from pqdns.report import documents, frames, run_tables, tables
 from pqdns.report.plot_options import Plot, Size, View
 from pqdns.runs import reader, transfer
 from pqdns.runs.records import State
@@ -94,10 +94,10 @@ class Run:
         return figure
 
     def __repr__(self) -> str:
-        return "\n".join(map(documents.markdown, tables.of_run(self._result)))
+        return "\n".join(map(documents.markdown, run_tables.of_run(self._result)))
 
     def _repr_html_(self) -> str:
-        return documents.fragment(tables.of_run(self._result))
+        return documents.fragment(run_tables.of_run(self._result))
 
 
 def open_run(reference: PathLike = reader.LATEST, *, runs: PathLike | None = None) -> Run:

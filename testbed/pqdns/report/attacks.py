@@ -7,7 +7,8 @@ from pqdns.analysis.result import CellResult
 from pqdns.errors import InputError
 from pqdns.report import plot_style as style
 from pqdns.report.plot_layout import LETTER, Chart
-from pqdns.report.tables import attack_name, protects
+from pqdns.report.run_tables import attack_name
+from pqdns.report.tables import protects
 
 _REFUSED, _PASSED = "#e4e4e4", "#E69F00"
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pqdns.analysis.comparison import Comparison
 from pqdns.analysis.result import result_of
 from pqdns.errors import InputError
-from pqdns.report import comparison, documents, latex, spreadsheet, tables
+from pqdns.report import comparison, documents, latex, run_tables, spreadsheet
 from pqdns.report.plot_options import WHOLE, Picture, Plot, View
 from pqdns.runs.reader import Run
 
@@ -32,12 +32,12 @@ def export(
     if form == "csv":
         return [spreadsheet.of_cells(result)]
     if form in _MARKUP:
-        return ["\n".join(map(_MARKUP[form], tables.of_run(result)))]
+        return ["\n".join(map(_MARKUP[form], run_tables.of_run(result)))]
 
     from pqdns.report.plots import plot
 
     svg = plot(run, result, kind, view)
-    return [svg if form == "svg" else documents.html(result, tables.of_run(result), svg)]
+    return [svg if form == "svg" else documents.html(result, run_tables.of_run(result), svg)]
 
 
 def file(

@@ -12,7 +12,7 @@ from pqdns.analysis import query_rows
 from pqdns.analysis.comparison import compare
 from pqdns.analysis.misses import missed
 from pqdns.analysis.result import result_of
-from pqdns.report import comparison, digits, exports, spreadsheet, tables
+from pqdns.report import comparison, digits, exports, run_tables, spreadsheet, tables
 from pqdns_api.exposition import Exposition
 
 REPLAY = {"queries": 200, "hits_in_ten": 6, "noise": 0}
@@ -158,4 +158,4 @@ def test_cpu_has_an_interval_across_rounds(tmp_path):
     half = 4.3027 * 0.2 / 3**0.5
     interval = result.cells[0].cpu_ms_per_query_ci95["resolver"]
     assert interval == pytest.approx((1.2 - half, 1.2 + half), abs=1e-3)
-    assert row_of(tables.load(result))["resolver CPU ms/query"] == "1.2 (0.7 to 1.7)"
+    assert row_of(run_tables.load(result))["resolver CPU ms/query"] == "1.2 (0.7 to 1.7)"

@@ -13,7 +13,7 @@ from pqdns.analysis.distribution import distribution
 from pqdns.analysis.load import Load, Ramp
 from pqdns.analysis.result import result_of
 from pqdns.regression.gate import judge
-from pqdns.report import comparison, spreadsheet, tables
+from pqdns.report import comparison, run_tables, spreadsheet, tables
 from pqdns.report.plots import plot
 from pqdns.runs import layout
 from pqdns.runs.records import PublishedFigures, Replay, ResolverTotals, TrafficFacts
@@ -55,7 +55,7 @@ def test_each_table_of_a_run_has_a_cells_caveats(tmp_path):
     run.trials["a"].pop()
     result = result_of(run)
     result.cells[0].load = Load(ramp=Ramp(highest_rate=800, saturated=False, steps=[]))
-    results, load, published = tables.of_run(result)
+    results, load, published = run_tables.of_run(result)
     for table in (results, load, published, comparison.table(compare([run]))):
         assert "modelled" in said(table) and "only 2 of 3 rounds" in said(table), table.title
     assert "7 of 40 failed" in said(load) and "7 of 40 failed" in said(published)

@@ -8,7 +8,7 @@ import pytest
 from made_up_runs import Figures, made_up
 from pqdns.analysis.result import result_of
 from pqdns.analysis.sweeps import numeric_axes, sweeps
-from pqdns.report import tables
+from pqdns.report import run_tables
 
 LOSSES = ["10%", "0%", "2%"]
 
@@ -74,7 +74,7 @@ def test_unlimited_ends_a_sweep_and_no_crossing_is_interpolated_on_the_way_to_it
     assert [point.x for point in sweep.panels[0].lines[0].points] == [1, 4, sweep.unlimited_at]
     found = [(c.between, c.x, c.ms) for c in sweep.panels[0].crossovers if c.measure == "p50"]
     assert found == [((1, 4), 2.5, 60), ((4, sweep.unlimited_at), None, None)]
-    assert tables.crossovers(result).rows[:2] == [
+    assert run_tables.crossovers(result).rows[:2] == [
         ["sidecar.window", "median", "arrf", "tcp", "1 and 4", "2.5"],
         ["sidecar.window", "median", "tcp", "arrf", "4 and unlimited", "-"],
     ]

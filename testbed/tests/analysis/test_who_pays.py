@@ -11,7 +11,7 @@ from pqdns.analysis.by_server import by_server
 from pqdns.analysis.result import result_of
 from pqdns.errors import InputError
 from pqdns.regression.gate import judge
-from pqdns.report import exports, tables
+from pqdns.report import exports, run_tables
 from pqdns.runs.reader import open_run
 from pqdns.runs.records import Failures, TrafficFacts
 from pqdns.runs.tables import EXCHANGES, QUERIES, SERVERS
@@ -67,7 +67,7 @@ def test_too_few_misses_give_no_share_of_failures(run, monkeypatch):
 
 def test_the_plot_and_a_table_name_each_reason(run):
     assert "refuses TCP" in "".join(exports.export(run, "svg", kind="who-pays"))
-    assert tables.failure_reasons(result_of(run)).rows == [["a", NO_TCP, "1"]]
+    assert run_tables.failure_reasons(result_of(run)).rows == [["a", NO_TCP, "1"]]
 
 
 def test_the_probe_has_no_bands(tmp_path):
@@ -88,7 +88,7 @@ def test_a_modelled_network_is_marked_wherever_it_shows(run, servers, profile, p
     assert result_of(run).cells[0].modelled_network == parts
     [row] = csv.DictReader(io.StringIO("".join(exports.export(run, "csv"))))
     assert row["modelled"].split() == parts
-    views = [str([table.rows, table.notes]) for table in tables.of_run(result_of(run))]
+    views = [str([table.rows, table.notes]) for table in run_tables.of_run(result_of(run))]
     views += [*exports.export(run, "svg", kind="bars"), str(judge(run, run).notes)]
     views.append(dict(cell_labels("run", cell))["network"])
     assert ["modelled" in view for view in views] == [bool(parts)] * 6

@@ -10,7 +10,7 @@ from harness import cells_of, in_testbed, pqdns, run
 from pqdns.analysis import usage
 from pqdns.analysis.result import result_of
 from pqdns.errors import InputError
-from pqdns.report import frames, tables
+from pqdns.report import frames, run_tables
 from pqdns.runs.tables import RESOURCES
 
 NEAR = {"delay": "2ms"}
@@ -81,7 +81,7 @@ def test_the_table_and_the_frame_have_the_costs(outcome):
     sidecars = [cell["cost"]["servers"]["sidecar"] for cell in outcome.cells]
     sizes = [own and own["peakResidentBytes"] for own in sidecars]
     assert frames.of_cells(result)["serverSidecarPeakBytes"].to_list() == sizes
-    table = tables.costs(result)
+    table = run_tables.costs(result)
     shown = [row[table.headers.index("server's sidecar MB")] for row in table.rows]
     assert shown == [f"{size / 1e6:#.2g}".rstrip(".") if size else "-" for size in sizes]
 
