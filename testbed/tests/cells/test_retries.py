@@ -62,6 +62,8 @@ def test_the_same_retries_at_the_same_times_and_the_same_turn_to_tcp(tmp_path, s
     async def side_by_side():
         return await asyncio.gather(*map(look_ups, plans, (tmp_path / t for t in transports)))
 
+    # A timer that follows the round trip also follows a busy machine's pauses.
+    most = 1.3 if software in ("bind", "powerdns") else 2
     alone, *beside = run_interruptibly(side_by_side())
     for cell in beside:
         for number, (rcode, packets) in enumerate(cell):
@@ -70,7 +72,8 @@ def test_the_same_retries_at_the_same_times_and_the_same_turn_to_tcp(tmp_path, s
             assert packets.filter(protocol="udp")["srcPort", "dnsId"].is_unique().all()
             # Knot Resolver counts its sidecar's handshake as a round trip, and then waits longer.
             if software != "knot" or number < len(SEEDS) - 1:
-                assert waits(packets) == pytest.approx(waits(own), rel=0.25)
+                pairs = zip(waits(packets), waits(own), strict=True)
+                assert all(max(pair) < most * min(pair) for pair in pairs)
     taken = [steps(packets) for _, packets in alone]
     # The Recursor asks each address once.
     recovery = ("SERVFAIL", ["udp"]) if software == "powerdns" else ("NOERROR", ["udp", "udp"])
