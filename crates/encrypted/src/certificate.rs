@@ -20,9 +20,11 @@ pub struct Identity {
 impl Identity {
     /// From the chain and the key, in any order.
     pub fn from_pem(pem: &[u8]) -> Result<Self> {
-        let chain: Result<_, _> = CertificateDer::pem_slice_iter(pem).collect();
+        let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+        let chain = chain.ok().filter(|chain| !chain.is_empty());
         Ok(Self {
-            chain: chain.context("its certificate is not PEM")?,
+            chain: chain.context("it has no certificate in PEM")?,
             key: PrivateKeyDer::from_pem_slice(pem).context("it has no private key in PEM")?,
         })
     }

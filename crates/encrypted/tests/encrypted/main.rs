@@ -37,3 +37,18 @@ fn a_certificate_has_the_size_asked_for() {
         assert!(length.abs_diff(size) < 12, "{length} for {size}");
     }
 }
+
+#[test]
+fn a_certificate_is_read_as_an_editor_saves_it() {
+    let pem = self_signed(0).unwrap();
+    let read = |text: &str| Identity::from_pem(text.as_bytes()).map(|own| own.chain);
+    let saved = format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n"));
+    assert_eq!(read(&saved).unwrap(), read(&pem).unwrap());
+    let key = &pem[pem.rfind("-----BEGIN").unwrap()..];
+    assert!(
+        read(key)
+            .unwrap_err()
+            .to_string()
+            .contains("no certificate")
+    );
+}
