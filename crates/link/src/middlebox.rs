@@ -6,13 +6,11 @@ use domain::base::iana::Rtype;
 use serde::{Deserialize, Serialize};
 
 use crate::dns::{is_assigned_option, is_assigned_type};
-use crate::packet::{Packet, Transport};
+use crate::packet::{ENCRYPTED_PORT, Packet, Transport};
 use crate::recent::Recent;
 
 /// RFC 1035's limit, which old firewalls still enforce.
 const MAX_CLASSIC_UDP: usize = 512;
-/// Of DNS over TLS and over QUIC.
-const ENCRYPTED_PORT: u16 = 853;
 /// This many of the most recently active connections are always remembered.
 const CONNECTIONS: usize = 50_000;
 /// A segment further than this from where its client's stream stood belongs to another connection

@@ -6,6 +6,8 @@ use etherparse::{IpNumber, Ipv6ExtensionSlice, LaxIpSlice, TcpHeaderSlice, UdpHe
 
 use crate::dns::Message;
 
+/// Of DNS over TLS and over QUIC.
+pub const ENCRYPTED_PORT: u16 = 853;
 const UDP_HEADER: usize = 8;
 
 pub struct Packet<'a> {

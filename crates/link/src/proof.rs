@@ -5,9 +5,8 @@
 use etherparse::TcpHeaderSlice;
 
 use crate::dns::Message;
-use crate::packet::Transport;
+use crate::packet::{ENCRYPTED_PORT, Transport};
 
-const QUIC_PORT: u16 = 853;
 const DNS_COOKIE: u16 = 10;
 const CLIENT_COOKIE_BYTES: u16 = 8;
 const TURBODNS_COOKIE: u16 = 65_001;
@@ -31,7 +30,7 @@ pub fn of(transport: &Transport) -> Option<&'static str> {
             NONE
         }),
         Some(_) => None,
-        None if transport.dst_port == QUIC_PORT => of_quic(transport.payload),
+        None if transport.dst_port == ENCRYPTED_PORT => of_quic(transport.payload),
         None => transport.message().as_ref().and_then(of_dns),
     }
 }

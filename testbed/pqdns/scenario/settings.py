@@ -183,12 +183,9 @@ class Settings(Section):
     def retried_by(self) -> RetriedBy:
         """The resolver repeats an unanswered datagram, and its sidecar all that it cannot see."""
         transport = TRANSPORTS[self.transport]
-        follows_up = transport.protocol != "plain" or transport.stream
-        return (
-            "sidecar"
-            if follows_up and self.resolver_sidecar() == transport.name != "native"
-            else "resolver"
-        )
+        follows_up = transport.stream or transport.protocol not in (None, "plain")
+        beside = self.resolver_sidecar() == transport.name
+        return "sidecar" if follows_up and beside else "resolver"
 
     def has_resolver_sidecar(self) -> bool:
         return self.resolver_sidecar() is not None
