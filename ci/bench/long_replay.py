@@ -1,14 +1,12 @@
 """The memory and the analysis time of a long replay at 2,000 queries a second.
 
-By default nothing is sent at that rate. A short, slow replay is run, and its trace is copied side
-by side and end to end, under other names. That is then read, stored and summed up as a run's is.
-With --real it is a whole run, of as many seconds as it says.
+Nothing is sent at that rate. A short, slow replay is run, and its trace is copied side by side and
+end to end, under other names. That is then read, stored and summed up as a run's is.
 """
 
 import argparse
 import asyncio
 import json
-import resource
 import shutil
 import sys
 import tempfile
@@ -121,23 +119,11 @@ async def analyse(sample: Run, folder: Path) -> dict[str, float]:
     return {**figures, "seconds": time.process_time() - began}
 
 
-def real(folder: Path, seconds: int) -> int:
-    stored = run(folder, RATE, seconds, 100_000)
-    samples = stored.table("resources", stored.manifest.cells[0].id)
-    ours = samples.filter(pl.col("program").is_in(["link", "replay"])).group_by("program")
-    peaks = dict(ours.agg(pl.max("residentBytes") / 1e6).rows())
-    peaks["pqdns"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-    print(", ".join(f"{program}: {size:.0f} MB" for program, size in peaks.items()))
-    print(f"{seconds:,} s: {sum(peaks.values()):.0f} MB (target: {MAX_MEGABYTES})")
-    return int(sum(peaks.values()) > MAX_MEGABYTES)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--seconds", type=int, default=600, help="a multiple of 200; 3600 is an hour"
     )
-    parser.add_argument("--real", action="store_true")
     parser.add_argument("--folder", help="on a disk with 4 MB for each second")
     parser.add_argument("--analyse", nargs=2, type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -147,8 +133,6 @@ def main() -> int:
         return 0
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder = Path(name)
-        if options.real:
-            return real(folder, options.seconds)
         sample, times, peaks = run(folder, SAMPLE_RATE, SAMPLE_SECONDS, 1000), [], []
         for seconds in (options.seconds // 10, options.seconds):
             enlarge(sample, seconds, folder)

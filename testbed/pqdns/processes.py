@@ -30,9 +30,13 @@ def is_stopped(child: int, or_was: bool = False) -> bool:
 
 
 def children(pid: int) -> list[int]:
+    """The kernel lists each under the thread that started it."""
+    found: list[int] = []
     with suppress(OSError):
-        return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
-    return []
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(OSError):
+                found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
+    return found
 
 
 def family(pid: int) -> list[int]:

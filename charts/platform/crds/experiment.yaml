@@ -1150,7 +1150,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   duration:
                     nullable: true
-                    description: Stops sending after this long, up to 1h. With `rate`, the traffic repeats until then.
+                    description: Stops sending after this long, up to 1d. With `rate`, the traffic repeats until then.
                     x-kubernetes-preserve-unknown-fields: true
                   protocol:
                     nullable: true

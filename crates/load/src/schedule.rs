@@ -20,7 +20,7 @@ use crate::input::{self, BadInput, check_range};
 use crate::message::Query;
 use crate::pellet::{self, Pellet};
 
-/// Each has a row in memory, here and then in the analysis.
+/// The analysis holds each one's latency in memory.
 const MAX_QUERIES: usize = 20_000_000;
 const MAX_COPIES: u32 = 1000;
 
@@ -56,36 +56,70 @@ pub struct Slot {
     pub entry: u32,
 }
 
-impl Timing {
-    /// At least one, in order of time.
-    pub fn slots(&self, pellet: &Pellet) -> Result<Vec<Slot>, BadInput> {
-        let (speed, copies) = (self.speed.unwrap_or(1.0), self.copies.unwrap_or(1));
-        let end = self.duration_ns.unwrap_or(u64::MAX);
-        check_range("speed", speed, 1e-3..=1e6)?;
-        check_range("copies", copies, 1..=MAX_COPIES)?;
-        check_range("rate", self.rate.unwrap_or(1.0), 1e-3..=1e8)?;
-        check_range("durationNs", self.duration_ns.unwrap_or(1), 1..=MAX_WAIT)?;
-        let all: Box<dyn Iterator<Item = Slot>> = match self.rate {
-            Some(rate) if self.duration_ns.is_some() => Box::new(evenly(pellet, rate, self.skip)),
-            Some(rate) => Box::new(evenly(pellet, rate, self.skip).take(pellet.entries.len())),
-            None if self.skip > 0 => return Err(BadInput("skip needs a rate".into())),
-            None => Box::new(as_captured(pellet, speed, copies, self.seed)),
+pub type Slots<'a> = Box<dyn Iterator<Item = Slot> + 'a>;
+
+/// What a timing makes of a pellet. It has at least one query.
+pub struct Schedule<'a> {
+    pub timing: &'a Timing,
+    pub pellet: &'a Pellet,
+    pub queries: usize,
+    /// One more than the highest client's number.
+    pub clients: u64,
+    /// From the first query to the last.
+    length: u64,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(timing: &'a Timing, pellet: &'a Pellet) -> Result<Self, BadInput> {
+        check_range("speed", timing.speed.unwrap_or(1.0), 1e-3..=1e6)?;
+        check_range("copies", timing.copies.unwrap_or(1), 1..=MAX_COPIES)?;
+        check_range("rate", timing.rate.unwrap_or(1.0), 1e-3..=1e8)?;
+        check_range("durationNs", timing.duration_ns.unwrap_or(1), 1..=MAX_WAIT)?;
+        if timing.skip > 0 && timing.rate.is_none() {
+            return Err(BadInput("skip needs a rate".into()));
+        }
+        let mut schedule = Self {
+            timing,
+            pellet,
+            queries: 0,
+            clients: 0,
+            length: 0,
         };
-        let slots: Vec<_> = all
-            .take_while(|slot| slot.time < end)
-            .take(MAX_QUERIES + 1)
-            .collect();
-        if slots.len() > MAX_QUERIES {
+        for slot in schedule.slots().take(MAX_QUERIES + 1) {
+            schedule.queries += 1;
+            schedule.clients = schedule.clients.max(slot.client + 1);
+            schedule.length = slot.time;
+        }
+        if schedule.queries > MAX_QUERIES {
             return Err(BadInput(format!(
                 "that is over {MAX_QUERIES} queries; lower the duration, rate or copies"
             )));
         }
-        if length(&slots) > MAX_WAIT {
+        if schedule.length > MAX_WAIT {
             return Err(BadInput(
                 "that would take over a day; set a duration, speed or rate".into(),
             ));
         }
-        Ok(slots)
+        Ok(schedule)
+    }
+
+    /// In order of time. They are worked out as they are needed, and are the same each time.
+    pub fn slots(&self) -> Slots<'a> {
+        let Self { timing, pellet, .. } = *self;
+        let end = timing.duration_ns.unwrap_or(u64::MAX);
+        let in_time = move |slot: &Slot| slot.time < end;
+        let Some(rate) = timing.rate else {
+            let (speed, copies) = (timing.speed.unwrap_or(1.0), timing.copies.unwrap_or(1));
+            return Box::new(as_captured(pellet, speed, copies, timing.seed).take_while(in_time));
+        };
+        let most = timing
+            .duration_ns
+            .map_or(pellet.entries.len(), |_| usize::MAX);
+        Box::new(
+            evenly(pellet, rate, timing.skip)
+                .take(most)
+                .take_while(in_time),
+        )
     }
 }
 
@@ -156,11 +190,15 @@ struct Request {
 pub fn run(input: &mut impl BufRead, output: &mut impl Write) -> Result<()> {
     let request: Request = input::read(input)?;
     let pellet = Pellet::open(&request.pellet)?;
-    let slots = request.timing.slots(&pellet)?;
-    let clients: FxHashSet<_> = slots.iter().map(|slot| slot.client).collect();
-    let mut plan =
-        json!({"queries": slots.len(), "clients": clients.len(), "durationNs": length(&slots)});
+    let schedule = Schedule::new(&request.timing, &pellet)?;
+    let clients: FxHashSet<_> = schedule.slots().map(|slot| slot.client).collect();
+    let mut plan = json!({
+        "queries": schedule.queries,
+        "clients": clients.len(),
+        "durationNs": schedule.length,
+    });
     if let Some(path) = &request.output {
+        let slots: Vec<_> = schedule.slots().collect();
         let bursts = File::create(path)
             .and_then(|file| write_for_shotgun(&mut BufWriter::new(file), &pellet, &slots))
             .with_context(|| format!("cannot write {}", path.display()))?;
@@ -214,9 +252,9 @@ mod tests {
     fn slots(timing: serde_json::Value) -> Vec<(u64, u64, u32)> {
         let pellet = Pellet::parse(bytes(&[(0, 5), (100, 6), (400, 5)])).unwrap();
         let timing: Timing = serde_json::from_value(timing).unwrap();
-        let slots = timing.slots(&pellet).unwrap();
-        slots
-            .iter()
+        Schedule::new(&timing, &pellet)
+            .unwrap()
+            .slots()
             .map(|s| (s.time / 1000, s.client, s.entry))
             .collect()
     }
@@ -255,7 +293,7 @@ mod tests {
             queries.sort();
             let pellet = Pellet::parse(bytes(&queries)).unwrap();
             let timing = Timing { copies: Some(copies), seed, ..Timing::default() };
-            let slots = timing.slots(&pellet).unwrap();
+            let slots: Vec<_> = Schedule::new(&timing, &pellet).unwrap().slots().collect();
             prop_assert!(slots.is_sorted_by_key(|slot| slot.time) && slots[0].time == 0);
             prop_assert!(length(&slots) <= 2 * pellet.entries.last().unwrap().time);
             let clients = u64::from(pellet.clients);

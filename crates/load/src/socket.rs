@@ -1,5 +1,6 @@
 //! Receiving with a deadline, and with the time at which the data reached this host.
 
+use std::array;
 use std::fs;
 use std::io::{self, ErrorKind, IoSliceMut};
 use std::mem::offset_of;
@@ -10,7 +11,9 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::socket::sockopt::{RcvBuf, ReceiveTimestampns};
-use nix::sys::socket::{self, ControlMessageOwned, MsgFlags, SockaddrStorage};
+use nix::sys::socket::{
+    self, ControlMessageOwned, MsgFlags, MultiHeaders, RecvMsg, SockaddrStorage,
+};
 use nix::sys::time::TimeSpec;
 use pqdns_kernel::sockopt;
 
@@ -97,25 +100,71 @@ pub fn try_receive(socket: &impl AsFd, buffer: &mut [u8]) -> nix::Result<Receive
     let (socket, flags) = (socket.as_fd().as_raw_fd(), MsgFlags::MSG_DONTWAIT);
     let message =
         socket::recvmsg::<SockaddrStorage>(socket, &mut slices, Some(&mut control), flags)?;
-    let now = clock::now();
-    let stamp = message.cmsgs()?.find_map(|control| match control {
-        ControlMessageOwned::ScmTimestampns(wall) => {
-            (Duration::from(wall).as_nanos() as u64).checked_add_signed(-clock::wall_offset())
-        }
-        _ => None,
-    });
     let from = message.address.and_then(|address| {
         let v4 = address.as_sockaddr_in().map(|&address| address.into());
         v4.or(address.as_sockaddr_in6().map(|&address| address.into()))
     });
-    let at = stamp
-        .filter(|&stamp| stamp <= now && now - stamp < MAX_STAMP_AGE)
-        .unwrap_or(now);
     Ok(Received {
         length: message.bytes,
         from,
-        at,
+        at: arrival(&message, clock::now(), clock::wall_offset())?,
     })
+}
+
+fn arrival<S>(message: &RecvMsg<S>, now: u64, wall_offset: i64) -> nix::Result<u64> {
+    let stamp = message.cmsgs()?.find_map(|control| match control {
+        ControlMessageOwned::ScmTimestampns(wall) => {
+            (Duration::from(wall).as_nanos() as u64).checked_add_signed(-wall_offset)
+        }
+        _ => None,
+    });
+    let plausible = |&stamp: &u64| stamp <= now && now - stamp < MAX_STAMP_AGE;
+    Ok(stamp.filter(plausible).unwrap_or(now))
+}
+
+/// Room to read many datagrams in one call, from sockets that all have the same `Stamps`: nix
+/// keeps the length of a header's control data from one call to the next.
+pub struct Inbox {
+    headers: MultiHeaders<()>,
+    buffers: Vec<u8>,
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Self {
+            headers: MultiHeaders::preallocate(Self::DATAGRAMS, Some(nix::cmsg_space!(TimeSpec))),
+            buffers: vec![0; Self::DATAGRAMS * MAX_DATAGRAM],
+        }
+    }
+}
+
+impl Inbox {
+    pub const DATAGRAMS: usize = 32;
+
+    pub fn buffer(&mut self) -> &mut [u8] {
+        &mut self.buffers[..MAX_DATAGRAM]
+    }
+
+    /// Hands over each datagram with the time of its arrival, and says how many there were.
+    pub fn receive(
+        &mut self,
+        socket: &impl AsFd,
+        mut take: impl FnMut(&[u8], u64),
+    ) -> nix::Result<usize> {
+        let (buffers, _) = self.buffers.as_chunks_mut::<MAX_DATAGRAM>();
+        let mut buffers = buffers.iter_mut();
+        let mut slices: [_; Self::DATAGRAMS] =
+            array::from_fn(|_| [IoSliceMut::new(buffers.next().expect("there is one each"))]);
+        let (socket, flags) = (socket.as_fd().as_raw_fd(), MsgFlags::MSG_DONTWAIT);
+        let messages = socket::recvmmsg(socket, &mut self.headers, &mut slices, flags, None)?;
+        let (now, wall_offset, mut count) = (clock::now(), clock::wall_offset(), 0);
+        for message in messages {
+            let at = arrival(&message, now, wall_offset)?;
+            take(message.iovs().next().unwrap_or_default(), at);
+            count += 1;
+        }
+        Ok(count)
+    }
 }
 
 /// Whether every segment so far is known to have arrived in order.

@@ -1,14 +1,17 @@
 """Samples each program's CPU time and memory while queries are measured."""
 
 import asyncio
+import json
 import mmap
+import tempfile
 import time
-from collections.abc import AsyncIterator
+import weakref
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pqdns import processes
+from pqdns import files, processes
 from pqdns.host import Host
 from pqdns.scenario.units import MILLISECOND
 
@@ -20,6 +23,7 @@ INTERVAL_SECONDS = 0.5
 _UNSAMPLED = ("echo", "cross-traffic", "signer")
 #: How often to look whether the programs have gone to sleep, before reading them anyway.
 _QUICK_TURNS, _SLOW_TURNS = 4, 20
+_IN_MEMORY_BYTES = 1 << 16
 
 Sample = tuple[int, str, str, int, int | None, int]
 
@@ -70,13 +74,30 @@ def _is_running(pid: int) -> bool:
     return False
 
 
+class Series:
+    """Rows that are taken all through a round. Those of a long one wait on disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def add(self, *rows: Sequence[Any]) -> None:
+        with files.naming(self._folder):
+            self._file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
+
+    def read(self) -> list[Any]:
+        self._file.seek(0)
+        return [json.loads(line) for line in self._file]
+
+
 class Sampler:
     """Takes the rows of `runs.tables.RESOURCES` for one node, from `start` to `stop`."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
         self._pids: dict[str, int] = {}
-        self._samples: list[Sample] = []
+        self._samples = Series(host.folder)
         #: By program, the CPU time and the wait for a core that pqdns's own commands took.
         self._left_out: dict[str, tuple[int, int]] = {}
         self._task: asyncio.Task[None] | None = None
@@ -87,21 +108,22 @@ class Sampler:
             while True:
                 await asyncio.sleep(INTERVAL_SECONDS)
                 async with self._lock:
-                    self._samples += self._now()
+                    self._samples.add(*self._now())
 
         await self.stop()
         own = (p for p in self._host.programs if p.log.stem not in _UNSAMPLED)
         self._pids = {p.log.stem: pid for p in own if (pid := p.pid())}
         self._left_out = dict.fromkeys(self._pids, (0, 0))
-        self._samples = await self._at_rest()
+        self._samples = Series(self._host.folder)
+        self._samples.add(*await self._at_rest())
         self._task = asyncio.create_task(repeat())
 
     async def stop(self) -> list[Sample]:
         if self._task:
             self._task.cancel()
-            self._samples += await self._at_rest()
+            self._samples.add(*await self._at_rest())
             self._task = None
-        return self._samples
+        return [tuple(row) for row in self._samples.read()]
 
     @asynccontextmanager
     async def leaving_out(self) -> AsyncIterator[None]:

@@ -35,7 +35,7 @@ def _record_type(text: str) -> str:
     return name
 
 
-Length = Annotated[Duration, between(100 * MILLISECOND, HOUR)]
+Length = Annotated[Duration, between(100 * MILLISECOND, 24 * HOUR)]
 Rate = Annotated[float, Field(ge=1, le=MAX_RATE), NUMBER]
 
 
@@ -57,7 +57,7 @@ class Ramp(Section):
     """Queries a second in the first step."""
     limit: Rate = 100_000
     """No step is faster than this."""
-    step: Length = 2 * SECOND
+    step: Annotated[Duration, between(100 * MILLISECOND, HOUR)] = 2 * SECOND
     """How long each rate is held."""
 
     @model_validator(mode="after")
@@ -102,7 +102,7 @@ class Workload(Section):
     rate: Rate | None = None
     """Queries a second, up to a million and evenly spaced, in place of the traffic's own timing."""
     duration: Length | None = None
-    """Stops sending after this long, up to 1h. With `rate`, the traffic repeats until then."""
+    """Stops sending after this long, up to 1d. With `rate`, the traffic repeats until then."""
     protocol: Annotated[str, one_of("protocol", ["udp", "tcp"])] = "udp"
     """How the traffic's clients reach the resolver."""
     generated: Generated = Generated()

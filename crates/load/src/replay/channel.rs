@@ -11,7 +11,7 @@ use socket2::{Domain, Socket, Type};
 
 use crate::clock;
 use crate::message::Query;
-use crate::socket::{self, Stamps};
+use crate::socket::{self, Inbox, Stamps};
 
 /// So that one busy socket cannot hold up the schedule.
 const READS_AT_ONCE: usize = 128;
@@ -113,39 +113,43 @@ impl Channel {
     /// Hands over each whole message with the time of its arrival. An error ends a connection.
     pub fn receive(
         &mut self,
-        buffer: &mut [u8],
+        inbox: &mut Inbox,
         mut take: impl FnMut(&[u8], u64),
     ) -> io::Result<()> {
-        for _ in 0..READS_AT_ONCE {
-            match (socket::try_receive(self, buffer), &mut *self) {
-                (Err(Errno::EAGAIN), _) => break,
-                (Ok(received), Self::Udp { .. }) => take(&buffer[..received.length], received.at),
-                // An ICMP error does not say which query it is about, so that one times out.
-                (Err(_), Self::Udp { .. }) => {}
-                (Err(error), Self::Tcp { .. }) => return Err(error.into()),
-                (
-                    Ok(received),
-                    Self::Tcp {
-                        stream,
-                        unread,
-                        broken,
-                        ..
-                    },
-                ) => {
-                    if received.length == 0 {
-                        return Err(broken.take().unwrap_or(ErrorKind::UnexpectedEof.into()));
-                    }
-                    // The stamp is the last segment's, which may have waited for an earlier one.
-                    let now = clock::now();
-                    let at = if socket::arrived_in_order(stream) {
-                        received.at
-                    } else {
-                        now
-                    };
-                    unread.extend(&buffer[..received.length]);
-                    unframe(unread, |message| take(message, at));
+        let Self::Tcp {
+            stream,
+            unread,
+            broken,
+            ..
+        } = self
+        else {
+            for _ in 0..READS_AT_ONCE / Inbox::DATAGRAMS {
+                match inbox.receive(self, &mut take) {
+                    Ok(..Inbox::DATAGRAMS) | Err(Errno::EAGAIN) => break,
+                    // An ICMP error does not say which query it is about, so that one times out.
+                    Ok(_) | Err(_) => {}
                 }
             }
+            return Ok(());
+        };
+        let buffer = inbox.buffer();
+        for _ in 0..READS_AT_ONCE {
+            let received = match socket::try_receive(stream, buffer) {
+                Err(Errno::EAGAIN) => break,
+                received => received?,
+            };
+            if received.length == 0 {
+                return Err(broken.take().unwrap_or(ErrorKind::UnexpectedEof.into()));
+            }
+            // The stamp is the last segment's, which may have waited for an earlier one.
+            let now = clock::now();
+            let at = if socket::arrived_in_order(stream) {
+                received.at
+            } else {
+                now
+            };
+            unread.extend(&buffer[..received.length]);
+            unframe(unread, |message| take(message, at));
         }
         Ok(())
     }

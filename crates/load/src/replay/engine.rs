@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::iter::Peekable;
 use std::net::UdpSocket;
 
 use domain::base::iana::OptRcode;
@@ -9,12 +10,13 @@ use nix::sys::epoll::EpollEvent;
 use rustc_hash::FxHashMap;
 
 use super::lanes::{Key, Lanes};
+use super::rows::Row;
 use crate::clock::{self, MILLISECOND};
 use crate::exchange::{Client, error_name};
 use crate::message::{Query, Reply};
 use crate::pellet::Pellet;
-use crate::schedule::Slot;
-use crate::socket::{self, MAX_DATAGRAM, Stamps};
+use crate::schedule::{Schedule, Slots};
+use crate::socket::{self, Inbox, Stamps};
 
 /// Time for the kernel to begin stamping packets.
 const LEAD: u64 = 20 * MILLISECOND;
@@ -27,22 +29,9 @@ const EVENTS: usize = 256;
 /// The generator's own fault: it had no descriptor, port, ID or buffer for the query.
 const OVERLOAD: &str = "overload";
 
-pub struct Row {
-    pub start: u64,
-    pub latency: Option<u64>,
-    pub result: Result<OptRcode, &'static str>,
-    pub ad: bool,
-    pub truncated: bool,
-    pub tcp: bool,
-    pub attempts: u16,
-    pub bytes: u16,
-    /// Of the first message.
-    pub port: u16,
-    pub id: u16,
-}
-
 struct Flight {
     query: Query,
+    client: u64,
     /// Its lane, and its ID there.
     seat: Option<(Key, u16)>,
     deadline: u64,
@@ -51,42 +40,38 @@ struct Flight {
 pub struct Engine<'a> {
     client: Client,
     pellet: &'a Pellet,
-    slots: &'a [Slot],
+    slots: Peekable<Slots<'a>>,
     lanes: Lanes,
     flights: FxHashMap<usize, Flight>,
     /// In order, because every attempt has the same timeout.
     deadlines: VecDeque<(u64, usize)>,
-    buffer: Vec<u8>,
+    inbox: Inbox,
     replies: Vec<(usize, Reply, u64)>,
     /// The kernel stamps packets only while some socket asks it to.
     _stamping: UdpSocket,
     pub most_in_flight: usize,
     pub again_over_tcp: bool,
     pub start: u64,
-    /// One for each query that has left.
-    pub rows: Vec<Row>,
+    /// One for each query that has left, but for the first `taken`.
+    rows: VecDeque<Row<'static>>,
+    taken: usize,
     pub finished: usize,
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(
-        client: Client,
-        pellet: &'a Pellet,
-        slots: &'a [Slot],
-        seed: u64,
-    ) -> io::Result<Self> {
-        let clients = slots.iter().map(|slot| slot.client + 1).max().unwrap_or(0);
+    pub fn new(client: Client, schedule: &Schedule<'a>) -> io::Result<Self> {
         Ok(Self {
             _stamping: socket::udp_for(client.server, client.stamps)?,
-            lanes: Lanes::new(&client, clients, seed)?,
+            lanes: Lanes::new(&client, schedule.clients, schedule.timing.seed)?,
             client,
-            pellet,
-            slots,
+            pellet: schedule.pellet,
+            slots: schedule.slots().peekable(),
             flights: FxHashMap::default(),
             deadlines: VecDeque::new(),
-            buffer: vec![0; MAX_DATAGRAM],
+            inbox: Inbox::default(),
             replies: Vec::new(),
-            rows: Vec::with_capacity(slots.len()),
+            rows: VecDeque::new(),
+            taken: 0,
             finished: 0,
             most_in_flight: usize::MAX,
             again_over_tcp: false,
@@ -115,7 +100,7 @@ impl<'a> Engine<'a> {
                 self.expire(now);
             }
             self.lanes.close_idle(now);
-            if now >= pause || self.finished == self.slots.len() {
+            if now >= pause || (self.flights.is_empty() && self.slots.peek().is_none()) {
                 return Ok(());
             }
             let timeout = self.deadlines.front().map(|&(deadline, _)| deadline);
@@ -133,23 +118,33 @@ impl<'a> Engine<'a> {
         }
     }
 
-    fn next_due(&self) -> Option<u64> {
+    /// Those up to the first query that has not finished.
+    pub fn take_rows(&mut self) -> Vec<Row<'static>> {
+        let waiting = self.flights.keys().min();
+        let count = waiting.map_or(self.rows.len(), |first| first - self.taken);
+        self.taken += count;
+        self.rows.drain(..count).collect()
+    }
+
+    fn next_due(&mut self) -> Option<u64> {
         let has_room = self.flights.len() < self.most_in_flight;
-        has_room.then_some(self.start + self.slots.get(self.rows.len())?.time)
+        has_room.then_some(self.start + self.slots.peek()?.time)
     }
 
     fn launch(&mut self) {
-        let index = self.rows.len();
-        let query = Query::replayed(0, self.pellet.message(self.slots[index].entry as usize));
+        let index = self.taken + self.rows.len();
+        let slot = self.slots.next().expect("one is due");
+        let query = Query::replayed(0, self.pellet.message(slot.entry as usize));
         self.flights.insert(
             index,
             Flight {
                 query,
+                client: slot.client,
                 seat: None,
                 deadline: 0,
             },
         );
-        self.rows.push(Row {
+        self.rows.push_back(Row {
             start: clock::now(),
             latency: None,
             result: Err("timeout"),
@@ -196,11 +191,12 @@ impl<'a> Engine<'a> {
     }
 
     fn seat(&mut self, index: usize) -> io::Result<Key> {
-        let row = &mut self.rows[index];
+        let row = &mut self.rows[index - self.taken];
         let key = if row.truncated {
             self.lanes.single_use(&self.client)
         } else {
-            self.lanes.of_client(&self.client, self.slots[index].client)
+            self.lanes
+                .of_client(&self.client, self.flights[&index].client)
         }?;
         let (id, port) = self.lanes.enter(key, index);
         if row.port == 0 {
@@ -221,7 +217,7 @@ impl<'a> Engine<'a> {
     fn finish(&mut self, index: usize, result: Result<OptRcode, &'static str>) {
         self.unseat(index);
         self.flights.remove(&index);
-        self.rows[index].result = result;
+        self.rows[index - self.taken].result = result.map(OptRcode::to_int);
         self.finished += 1;
     }
 
@@ -230,7 +226,7 @@ impl<'a> Engine<'a> {
             return;
         };
         let mut replies = std::mem::take(&mut self.replies);
-        let received = lane.channel.receive(&mut self.buffer, |data, at| {
+        let received = lane.channel.receive(&mut self.inbox, |data, at| {
             if let Some(&id) = data.first_chunk()
                 && let Some(&index) = lane.waiting.get(&u16::from_be_bytes(id))
                 && let Some(reply) = self.flights[&index].query.reply(data)
@@ -256,7 +252,7 @@ impl<'a> Engine<'a> {
 
     fn answer(&mut self, index: usize, reply: &Reply, at: u64) {
         let late = at > self.flight(index).deadline;
-        let row = &mut self.rows[index];
+        let row = &mut self.rows[index - self.taken];
         if late && u32::from(row.attempts) > self.client.retries {
             return self.finish(index, Err("timeout"));
         }
@@ -308,7 +304,7 @@ impl<'a> Engine<'a> {
             let Some((key, _)) = seat else {
                 continue;
             };
-            let row = &mut self.rows[index];
+            let row = &mut self.rows[index - self.taken];
             if self
                 .lanes
                 .get(key)
