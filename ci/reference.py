@@ -16,7 +16,7 @@ from typer.main import get_group
 from pqdns.algorithms import ALGORITHMS, NUMBERS
 from pqdns.backends.sysctls import SYSCTLS
 from pqdns.cli import app
-from pqdns.report.tables import label
+from pqdns.report.rows import label
 from pqdns.scenario import keys, units
 from pqdns.scenario.inputs import shipped_scenarios
 from pqdns.scenario.model import ScenarioFile

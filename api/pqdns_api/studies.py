@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from pqdns.report.tables import Table
+from pqdns.report.rows import Table
 from pqdns.runs.records import Record, Status
 from pqdns.runs.writer import save_record
 from pqdns.scenario import keys

@@ -14,7 +14,7 @@ from pqdns.analysis.result import result_of
 from pqdns.errors import InputError
 from pqdns.report import exports, latex
 from pqdns.report.plot_options import Picture, Plot, Size, View
-from pqdns.report.tables import Table
+from pqdns.report.rows import Table
 from pqdns.runs import shipped
 from pqdns.runs.reader import Run
 from pqdns.runs.records import Record, Shipped

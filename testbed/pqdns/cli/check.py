@@ -26,7 +26,7 @@ def check(source: ScenarioArgument, sets: SetOption = None, as_json: JsonOption 
         return
 
     from pqdns.report import terminal
-    from pqdns.report.tables import Table, label
+    from pqdns.report.rows import Table, label
 
     names = list(dict.fromkeys(axis for cell in scenario.cells for axis in cell.labels))
     title = (

@@ -1,7 +1,8 @@
 """Runs a scenario on this machine: every cell once, then again, for each of its rounds."""
 
 import asyncio
-from dataclasses import dataclass
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -98,18 +99,36 @@ class _Rounds:
     store: RunWriter
     observer: Observer
     light: bool
+    #: A batch has it throughout. Slow cells have it for all but their queries.
+    _machine: asyncio.Lock = field(default_factory=asyncio.Lock)
+    #: How many slow cells are amid their queries.
+    _slow: int = 0
 
-    async def run(self, rounds: dict[int, list[Plan]], most: int | None) -> None:
+    async def run(self, rounds: dict[int, list[Plan]], most: int) -> None:
         live = Live(self.store.manifest.id, self.store.manifest.cells)
         async with live.on_socket(self.store.folder):
             for number, plans in rounds.items():
-                if not plans:
-                    continue
-                by_id, cells = {p.cell.id: p for p in plans}, [p.cell for p in plans]
-                seed = plans[0].settings.seed * 1000 + number
-                for batch in schedule.batches(cells, environment.cores(), most, seed, self.light):
-                    attempts = [self._attempt(by_id[cell.id], number, live) for cell in batch]
-                    await self._batch(attempts, f"Round {number} of {len(rounds)}")
+                if plans:
+                    await self._round(plans, number, f"Round {number} of {len(rounds)}", most, live)
+
+    async def _round(
+        self, plans: list[Plan], number: int, title: str, most: int, live: Live
+    ) -> None:
+        by_id, cores = {plan.cell.id: plan for plan in plans}, environment.cores()
+        seed = plans[0].settings.seed * 1000 + number
+
+        def attempts(cells: list[Cell]) -> list[Attempt]:
+            return [self._attempt(by_id[cell.id], number, live) for cell in cells]
+
+        async def one_by_one(batches: list[list[Cell]]) -> None:
+            for batch in batches:
+                await self._batch(attempts(batch), title)
+
+        slow = schedule.slow_cells([plan.cell for plan in plans], cores, most)
+        rest = [plan.cell for plan in plans if plan.cell not in slow]
+        batches = schedule.batches(rest, cores, most - len(slow), seed, self.light)
+        first = [self._slow_batch(attempts(slow), title)] if slow else []
+        await together([*first, one_by_one(batches)])
 
     def _attempt(self, plan: Plan, number: int, live: Live) -> Attempt:
         folder = layout.round_folder(self.store.folder, plan.cell.id, number)
@@ -117,26 +136,55 @@ class _Rounds:
 
     async def _batch(self, attempts: list[Attempt], title: str) -> None:
         """Starting and stopping nodes is heavy work, so none of it happens while any is timed."""
+        async with self._machine:
+            try:
+                stage = await self._prepare(attempts, title)
+                await together(self._measure(a, stage, n) for n, a in enumerate(attempts))
+            finally:
+                await asyncio.gather(*(attempt.aclose() for attempt in attempts))
+
+    async def _slow_batch(self, attempts: list[Attempt], title: str) -> None:
+        """Other batches come and go during its queries. All else that it does falls between two."""
+
+        async def measure(attempt: Attempt, nth: int) -> None:
+            async with AsyncExitStack() as held:
+
+                async def between_batches() -> None:
+                    await held.enter_async_context(self._machine)
+
+                if attempt.trial.status == "ok":
+                    attempt.testbed.after_queries = between_batches
+                await self._measure(attempt, stage, nth)
+                await attempt.aclose()
+                self._slow -= 1
+
+        try:
+            async with self._machine:
+                stage = await self._prepare(attempts, title)
+                self._slow = len(attempts)
+            await together(measure(attempt, n) for n, attempt in enumerate(attempts))
+        finally:
+            await asyncio.gather(*(attempt.aclose() for attempt in attempts))
+
+    async def _prepare(self, attempts: list[Attempt], title: str) -> Stage:
+        """Takes them through every stage before the timed one, which it returns."""
         cores = asyncio.Semaphore(environment.cores() + 1)
 
         async def on_a_core(attempt: Attempt, stage: Stage) -> None:
             async with cores:
                 await attempt.run(*stage.steps)
 
+        for stage in STAGES:
+            self.observer.stage(f"{title}: {stage.doing}")
+            if stage.timed:
+                break
+            alone = [attempt for attempt in attempts if stage.alone(attempt.plan.settings)]
+            await together(on_a_core(a, stage) for a in attempts if a not in alone)
+            for attempt in alone:
+                await attempt.run(*stage.steps)
         for attempt in attempts:
-            attempt.trial.side_by_side = len(attempts)
-        try:
-            for stage in STAGES:
-                self.observer.stage(f"{title}: {stage.doing}")
-                if stage.timed:
-                    await together(self._measure(a, stage, n) for n, a in enumerate(attempts))
-                    continue
-                alone = [attempt for attempt in attempts if stage.alone(attempt.plan.settings)]
-                await together(on_a_core(a, stage) for a in attempts if a not in alone)
-                for attempt in alone:
-                    await attempt.run(*stage.steps)
-        finally:
-            await asyncio.gather(*(attempt.aclose() for attempt in attempts))
+            attempt.trial.side_by_side = len(attempts) + self._slow
+        return stage
 
     async def _measure(self, attempt: Attempt, stage: Stage, nth: int) -> None:
         left = total = work(attempt.plan)

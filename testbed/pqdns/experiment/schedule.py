@@ -7,6 +7,7 @@ that; no figure comes from them, and each cell still checks that its links kept 
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from pqdns.algorithms import Algorithm
 from pqdns.scenario.matrix import Cell
@@ -24,10 +25,16 @@ MIN_SHARED_WAIT = 8 * MILLISECOND
 #: or this time if it is more.
 MAX_DISTURBED_SHARE, MAX_DISTURBED = 0.02, 500 * MICROSECOND
 
+#: A cell is slow if each of its queries waits this long, and none of its round trips is shorter
+#: than this. Other cells' starting adds milliseconds to it.
+SLOW_QUERY, SLOW_ROUND_TRIP = 2 * SECOND, 100 * MILLISECOND
+
 _CPU_PER_EXCHANGE = 1200 * MICROSECOND
 _CPU_PER_FRAGMENT = 60 * MICROSECOND
 _WAIT_PER_LOSS = 30 * MILLISECOND
 _COLD_EXCHANGES = 6
+#: Of `BUDGET`. They also run beside cells that would otherwise be alone.
+_SLOW_CELLS_SHARE = 0.05
 #: SQIsign's, and a guess for a plug-in.
 _CPU_PER_SLOW_VERIFICATION = 5 * MILLISECOND
 #: Rounded up. The others' verifications are lost in an exchange's cost.
@@ -42,6 +49,9 @@ class Estimate:
     alone: bool
     #: How many of a query's exchanges have an answer that one datagram cannot hold.
     large_answers: int = 0
+    slow: bool = False
+    #: Whether it may keep the cores busy for as long as it lasts.
+    heavy: bool = False
 
 
 def _verification(algorithm: Algorithm) -> int:
@@ -57,7 +67,8 @@ def estimate(settings: Settings) -> Estimate:
     workload = settings.workload
     if workload.replays:
         # How long is the traffic's to say. It may load every core.
-        return Estimate(1.0, (workload.duration or workload.generated.duration) / SECOND, True)
+        seconds = (workload.duration or workload.generated.duration) / SECOND
+        return Estimate(1.0, seconds, alone=True, heavy=True)
     signatures = 3 if settings.zones.answers == "full" or workload.names != "existing" else 1
     known = settings.algorithms()
     signers = [known[key.algorithm] for key in settings.keyset("sld") if key.signs_data]
@@ -74,9 +85,21 @@ def estimate(settings: Settings) -> Estimate:
     period = cpu + wait + recovery + workload.interval
     seconds, large = workload.queries * period / SECOND, exchanges * (fragments > 1)
     delicate = BUDGET * cpu > max(MAX_DISTURBED_SHARE * wait, MAX_DISTURBED)
-    alone = delicate or wait < MIN_SHARED_WAIT or settings.network.cross_traffic > 0
-    alone = alone or bool(settings.zones.changing() or settings.costly)
-    return Estimate(cpu / period, seconds, alone, large)
+    heavy = bool(settings.network.cross_traffic or settings.zones.changing() or settings.costly)
+    alone = heavy or delicate or wait < MIN_SHARED_WAIT
+    slow = not alone and wait >= SLOW_QUERY and 2 * (sld.delay - sld.jitter) >= SLOW_ROUND_TRIP
+    return Estimate(cpu / period, seconds, alone, large, slow, heavy)
+
+
+def slow_cells(cells: Sequence[Cell], cores: int, most: int) -> list[Cell]:
+    """Those of a round that are measured while its other cells come and go, the longest first."""
+    estimates = {cell.id: estimate(cell.settings) for cell in cells}
+    slow = [cell for cell in cells if estimates[cell.id].slow]
+    if len(slow) == len(cells) or any(own.heavy for own in estimates.values()):
+        return []
+    slow.sort(key=lambda cell: -estimates[cell.id].seconds)
+    loads = accumulate(estimates[cell.id].load for cell in slow[: most // 2])
+    return slow[: sum(load <= _SLOW_CELLS_SHARE * BUDGET * cores for load in loads)]
 
 
 def batches(

@@ -1,7 +1,7 @@
 """What an experiment does to one cell's running nodes, whichever backend placed them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -35,6 +35,8 @@ class Testbed:
     meter: Meter = field(default_factory=lambda: Meter({}))
     #: By level, since its nodes started. A ramp has its zones change in each step.
     changes_made: dict[str, int] = field(default_factory=dict)
+    #: Awaited between the probe's last query and the reading of its packets.
+    after_queries: Callable[[], Awaitable[None]] | None = None
 
     def __post_init__(self) -> None:
         self.agents = self.placement.agents

@@ -39,6 +39,7 @@ class TrafficSigner:
         self._keys = {lv: key_jobs(settings.keyset(lv), numbers, known) for lv in LEVELS}
         self._children: dict[str, list[Delegation]] = defaultdict(list)
         self._on_node: dict[NodeName, list[Delegation]] = defaultdict(list)
+        self._folders: dict[tuple[NodeName, int], Path] = {}
         for origin, zone in zones.by_origin.items():
             self._children[zone.parent].append(zone)
             servers = self._hosting.name_servers[origin]
@@ -79,9 +80,12 @@ class TrafficSigner:
     ) -> tuple[list[str], Path]:
         """The node's origins, and the folder that has the nth one's zone as `n.zone`."""
         zones, valid = self._on_node.get(node, []), validity()
-        folder = self._cache.write_many(
-            len(zones), lambda n: self._job(zones[n], addresses) | valid, on_progress
-        )
+        # A local cell asks before the run, and then in every round.
+        key = node, hash(tuple(addresses.items()))
+        if (folder := self._folders.get(key)) is None or not folder.exists():
+            folder = self._folders[key] = self._cache.write_many(
+                len(zones), lambda n: self._job(zones[n], addresses) | valid, on_progress
+            )
         return [zone.origin for zone in zones], folder
 
     def _job(self, zone: Delegation, addresses: Mapping[str, str]) -> Job:

@@ -10,8 +10,9 @@ import polars as pl
 
 from pqdns.analysis.result import result_of
 from pqdns.errors import InputError, unknown
-from pqdns.report import documents, frames, run_tables, tables
+from pqdns.report import documents, frames, run_tables
 from pqdns.report.plot_options import Plot, Size, View
+from pqdns.report.rows import label
 from pqdns.runs import reader, transfer
 from pqdns.runs.records import State
 from pqdns.runs.tables import TABLES
@@ -85,7 +86,7 @@ class Run:
             if value not in get_args(known):
                 raise InputError(unknown(what, value, get_args(known)))
         kept = {
-            axis: [*map(tables.label, own if isinstance(own, list | tuple) else [own])]
+            axis: [*map(label, own if isinstance(own, list | tuple) else [own])]
             for axis, own in (only or {}).items()
         }
         figure = plots.figure(self._stored, self._result, kind, View(size, kept, colour))

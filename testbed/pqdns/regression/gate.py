@@ -7,7 +7,7 @@ from pqdns.errors import InputError
 from pqdns.regression.findings import Finding, Judgement, Verdict
 from pqdns.regression.measures import Side
 from pqdns.regression.rules import Pair
-from pqdns.report.tables import label
+from pqdns.report.rows import label
 from pqdns.runs.reader import Run
 from pqdns.text import counted
 

@@ -8,7 +8,7 @@ from pqdns.regression.findings import Finding, Judgement, Measure, Verdict
 from pqdns.regression.significance import FALSE_ALARM
 from pqdns.report import documents
 from pqdns.report.digits import two_digits
-from pqdns.report.tables import MISSING, Table
+from pqdns.report.rows import MISSING, Table
 from pqdns.runs.records import Status
 from pqdns.text import counted, printable
 

@@ -5,7 +5,8 @@ from pqdns.analysis.latency import Time
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import axes
 from pqdns.report import tables
-from pqdns.report.tables import Table, label, ms, ms_interval, number
+from pqdns.report.rows import Table, label
+from pqdns.report.tables import ms, ms_interval, number
 
 #: After the median of the misses, each with its ratio.
 _SPREAD: tuple[Time, ...] = ("mean", "p95", "p99")

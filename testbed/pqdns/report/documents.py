@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from pqdns.analysis.result import Result
 from pqdns.report import table_layout
-from pqdns.report.tables import Table
+from pqdns.report.rows import Table
 
 #: An A4 page within its margins, and the gap between columns. Both are in em of the printed type,
 #: less a sixth, since a browser's sans-serif may be that much wider than TeX's letters.

@@ -6,8 +6,8 @@ import polars as pl
 
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import axes
+from pqdns.report.rows import label
 from pqdns.report.spreadsheet import FIGURES, models
-from pqdns.report.tables import label
 from pqdns.runs import shipped
 from pqdns.runs.reader import Run
 from pqdns.runs.tables import TABLES

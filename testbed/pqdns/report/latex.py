@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from pqdns.report import table_layout
+from pqdns.report.rows import Table
 from pqdns.report.table_layout import Column
-from pqdns.report.tables import Table
 
 #: An article's text is 345 points wide and 550 high. These are in 8-point type.
 _ROOM_EM, _GAP_EM = 345 / 8, 1.0

@@ -16,7 +16,7 @@ from pqdns.analysis.result import CellResult
 from pqdns.errors import InputError
 from pqdns.report import plot_style as style
 from pqdns.report.plot_options import Size
-from pqdns.report.tables import MISSING
+from pqdns.report.rows import MISSING
 from pqdns.runs.reader import Run
 
 MAX_PANELS = 64

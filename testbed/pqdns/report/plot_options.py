@@ -7,7 +7,7 @@ from typing import Literal
 from pqdns.analysis.result import CellResult
 from pqdns.analysis.sweeps import axes, numeric_axes
 from pqdns.errors import InputError, quoted, unknown
-from pqdns.report.tables import label
+from pqdns.report.rows import label
 
 Plot = Literal[
     "auto",

@@ -15,7 +15,8 @@ from pqdns.algorithms import LADDERS_NOTE, NO_SIGTAG
 from pqdns.analysis.notes import BUSY
 from pqdns.analysis.result import CellResult
 from pqdns.report.plot_options import Picture
-from pqdns.report.tables import drops, failures, fell_back, forgeable, forged, label
+from pqdns.report.rows import label
+from pqdns.report.tables import drops, failures, fell_back, forgeable, forged
 from pqdns.transports import TRANSPORTS
 
 # Okabe and Ito's palette, then Paul Tol's. dashboard/src/figures/palette.ts has the same.

@@ -15,7 +15,7 @@ from pqdns.report import plot_style as style
 from pqdns.report.attacks import attacks
 from pqdns.report.plot_layout import Chart
 from pqdns.report.plot_options import WHOLE, Plot, View, usual
-from pqdns.report.tables import MISSING
+from pqdns.report.rows import MISSING
 from pqdns.report.who_pays import who_pays
 from pqdns.runs.reader import Run, open_run
 

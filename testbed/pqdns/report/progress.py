@@ -5,10 +5,6 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.text import Text
-
 from pqdns.text import printable
 
 if TYPE_CHECKING:
@@ -25,6 +21,16 @@ class Display:
 
     def __init__(self, quiet: bool = False, live: bool = True) -> None:
         """Without `live` it leaves the terminal and stderr as they are, for another program's."""
+        # Late, since every command imports this module and few show progress.
+        from rich.console import Console
+        from rich.progress import (
+            BarColumn,
+            Progress,
+            TaskProgressColumn,
+            TextColumn,
+            TimeElapsedColumn,
+        )
+
         terminal = None if live else False
         self._console = Console(
             stderr=True, highlight=False, quiet=quiet, force_terminal=terminal, force_jupyter=False
@@ -54,7 +60,7 @@ class Display:
             self._bar.stop()
 
     def say(self, line: str) -> None:
-        self._console.print(Text(printable(line)), soft_wrap=True)
+        self._console.print(printable(line), markup=False, emoji=False, soft_wrap=True)
         self._spoke = time.monotonic()
 
     def signing(self, what: str) -> "OnProgress":

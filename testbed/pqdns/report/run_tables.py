@@ -7,16 +7,14 @@ from pqdns.analysis.load import Load
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import UNLIMITED, axes, sweeps
 from pqdns.report import digits
+from pqdns.report.rows import MISSING, Table, label
 from pqdns.report.tables import (
-    MISSING,
     Column,
     Show,
-    Table,
     cell_marks,
     drop_empty_columns,
     drops,
     failures,
-    label,
     ms,
     number,
     of_cells,

@@ -10,7 +10,7 @@ from pqdns.analysis.comparison import Change, Comparison
 from pqdns.analysis.latency import Time
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.sweeps import axes
-from pqdns.report.tables import label
+from pqdns.report.rows import label
 from pqdns.runs import shipped
 from pqdns.runs.reader import Run
 from pqdns.runs.records import FailedBy

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from dataclasses import dataclass
 
-from pqdns.report.tables import Table
+from pqdns.report.rows import Table
 
 #: In em: a longer value wraps. No number is so long.
 _WIDEST = 17.0

@@ -1,52 +1,16 @@
 """What the tables say, whatever format they are written in."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
 
 from pqdns.analysis.result import CellResult, Result
 from pqdns.analysis.statistics import Interval
 from pqdns.analysis.sweeps import axes
 from pqdns.plan.trust import Protection
-from pqdns.runs.records import Figures, Status
+from pqdns.report.rows import MISSING, Table, label
+from pqdns.runs.records import Figures
 from pqdns.scenario.keys import spelling
 from pqdns.text import counted
-
-MISSING = "-"
-
-
-@dataclass
-class Table:
-    title: str
-    headers: list[str]
-    #: How many columns, from the left, hold text rather than numbers.
-    text_columns: int
-    rows: list[list[str]] = field(default_factory=list)
-    statuses: list[Status] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    _footnotes: dict[str, str] = field(default_factory=dict)
-
-    def left_aligned(self) -> list[bool]:
-        return [n < self.text_columns or h == "note" for n, h in enumerate(self.headers)]
-
-    def add(self, *row: str, status: Status = "ok") -> None:
-        self.rows.append(list(row))
-        self.statuses.append(status)
-
-    def footnote(self, text: str) -> str:
-        if text not in self._footnotes:
-            self._footnotes[text] = f"[{len(self._footnotes) + 1}]"
-            self.notes.append(f"{self._footnotes[text]} {text}")
-        return self._footnotes[text]
-
-
-def label(value: Any) -> str:
-    """An axis value, as one line of text."""
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return ", ".join(value) or "none"
-    return MISSING if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
 def number(value: float | None, spec: str) -> str:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from pqdns.report.tables import Table
+from pqdns.report.rows import Table
 from pqdns.text import printable
 
 _STYLES = {

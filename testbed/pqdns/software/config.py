@@ -2,27 +2,40 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from typing import TYPE_CHECKING, Any
 
 from pqdns.errors import Failure, describe
 
-_OPTIONS: dict[str, Any] = {
-    "undefined": StrictUndefined,
-    "trim_blocks": True,
-    "lstrip_blocks": True,
-    "keep_trailing_newline": True,
-}
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+def _environment(package: str | None = None) -> "Environment":
+    # Late, since reading a scenario imports every driver.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    return Environment(
+        loader=PackageLoader(package) if package else None,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
 
 
 class Templates:
     """Those in a package's `templates` folder."""
 
     def __init__(self, package: str, **filters: Callable[[str], str]) -> None:
-        self._environment = Environment(loader=PackageLoader(package), **_OPTIONS)
-        self._environment.filters.update(filters, plain=plain_name)
+        self._package, self._filters = package, filters
+
+    @cached_property
+    def _environment(self) -> "Environment":
+        made = _environment(self._package)
+        made.filters.update(self._filters, plain=plain_name)
+        return made
 
     def write(self, folder: Path, name: str, **values: Any) -> str:
         (folder / name).write_text(self._environment.get_template(f"{name}.j2").render(values))
@@ -31,7 +44,7 @@ class Templates:
 
 def render_own(template: Path, values: Mapping[str, Any]) -> str:
     try:
-        return Environment(**_OPTIONS).from_string(template.read_text("utf-8-sig")).render(values)
+        return _environment().from_string(template.read_text("utf-8-sig")).render(values)
     # A template's expressions can raise anything.
     except Exception as error:
         line = f":{error.lineno}" if hasattr(error, "lineno") else ""

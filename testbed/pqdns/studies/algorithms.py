@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from pqdns.algorithms import Algorithm, modelled_note
 from pqdns.plan.zones import signer
 from pqdns.plan.zones.signer import Progress, silent
-from pqdns.report.tables import Table, number
+from pqdns.report.rows import Table
+from pqdns.report.tables import number
 from pqdns.runs.records import Record
 from pqdns.scenario.definitions import Definitions
 from pqdns.studies.document import Document, Plot

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pqdns.errors import InputError
 from pqdns.report import documents, latex, spreadsheet
 from pqdns.report.plot_options import Picture
-from pqdns.report.tables import Table
+from pqdns.report.rows import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

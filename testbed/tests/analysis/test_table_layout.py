@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pqdns.report import latex, table_layout
-from pqdns.report.tables import Table
+from pqdns.report.rows import Table
 
 TEXT = st.text("Wmi0, -/%_", max_size=40)
 

@@ -27,7 +27,7 @@ from manual_pages import PAGES, blocks, spans
 from pqdns import native
 from pqdns.cli import app
 from pqdns.errors import InputError
-from pqdns.report.tables import label
+from pqdns.report.rows import label
 from pqdns.scenario.load import load
 from pqdns.software import RESOLVERS
 from pqdns.traffic.importing import Options, import_file

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from harness import pqdns
 from pqdns.cli.study_output import Outputs
 from pqdns.errors import InputError
-from pqdns.report.tables import Table
+from pqdns.report.rows import Table
 from pqdns.runs.records import Check
 from pqdns.studies.document import Document, Format, Plot, export
 

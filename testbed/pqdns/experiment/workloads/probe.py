@@ -89,6 +89,8 @@ async def measure(
             testbed.meter.count(reply.answered, reply.ad, reply.latency_ns)
             advance(1)
         await settle()
+    if testbed.after_queries:
+        await testbed.after_queries()
 
     trial.forged_accepted = adversary.forged(replies) if trial.attacks else None
     levels = LEVELS if workload.cache == "cold" else [plan.answering_level]

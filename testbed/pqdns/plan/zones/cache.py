@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from pqdns import files, native
@@ -39,6 +40,12 @@ def _digest_of_many(folder: Path, count: int) -> bytes:
     return hashlib.sha256("".join(each).encode()).hexdigest().encode()
 
 
+def _is_intact(folder: Path, count: int) -> bool:
+    with suppress(OSError):
+        return (folder / _DIGEST).read_bytes() == _digest_of_many(folder, count)
+    return False
+
+
 def _after(earlier: int, total: int, on_progress: OnProgress) -> OnProgress:
     return lambda done, _: on_progress(earlier + done, total)
 
@@ -51,6 +58,8 @@ class ZoneCache:
         self._signer = digest(native.path(native.SIGNER))
         # Making a TLD's job asks for its children's keys.
         self._lock = threading.RLock()
+        #: By a digest of its job: the folder and number of each zone that `write_many` has given.
+        self._given: dict[bytes, tuple[Path, int]] = {}
         files.sweep(folder)
         for file in folder.glob("pqdns-*"):
             with suppress(OSError):
@@ -84,27 +93,49 @@ class ZoneCache:
     def write_many(
         self, count: int, job: Callable[[int], Job], on_progress: OnProgress | None = None
     ) -> Path:
-        """A folder with the zone of the nth `sign` job as `n.zone`. Progress counts zones."""
-        batches = [range(start, min(start + BATCH, count)) for start in range(0, count, BATCH)]
-        keys = [self._key("sign-many", [*map(job, batch)]) for batch in batches]
-        folder = self._folder / f"pqdns-{self._key('sign-many', keys)}"
+        """A folder with the zone of the nth `sign` job as `n.zone`. Progress counts zones.
+
+        A zone that it has given before, to another node or cell, is linked and not signed again.
+        """
+        job = lru_cache(BATCH)(job)
+        digests = [hashlib.sha256(json.dumps(job(n)).encode()).digest() for n in range(count)]
+        whole = hashlib.sha256(b"".join(digests)).hexdigest()
+        folder = self._folder / f"pqdns-{self._key('sign-many', whole)}"
         with self._lock:
-            with suppress(OSError):
-                if (folder / _DIGEST).read_bytes() == _digest_of_many(folder, count):
-                    os.utime(folder)
-                    return folder
-            shutil.rmtree(folder, ignore_errors=True)
-            with files.drafts(self._folder) as drafts:
-                (draft := drafts / "zones").mkdir()
-                for batch in batches:
-                    placed = [job(n) | {"output": f"{draft}/{n}.zone"} for n in batch]
-                    shown = on_progress and _after(batch.start, count, on_progress)
-                    signer.call("sign-many", {"jobs": placed}, shown)
-                (draft / _DIGEST).write_bytes(_digest_of_many(draft, count))
-                # It fails if another process signed the same zones meanwhile.
-                with suppress(OSError):
-                    draft.rename(folder)
+            if _is_intact(folder, count):
+                os.utime(folder)
+            else:
+                self._fill(folder, digests, job, on_progress)
+            self._given.update((own, (folder, n)) for n, own in enumerate(digests))
         return folder
+
+    def _fill(
+        self,
+        folder: Path,
+        digests: list[bytes],
+        job: Callable[[int], Job],
+        on_progress: OnProgress | None,
+    ) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        with files.drafts(self._folder) as drafts:
+            (draft := drafts / "zones").mkdir()
+            new = [n for n, own in enumerate(digests) if not self._link(own, f"{draft}/{n}.zone")]
+            for start in range(0, len(new), BATCH):
+                batch = new[start : start + BATCH]
+                placed = [job(n) | {"output": f"{draft}/{n}.zone"} for n in batch]
+                shown = on_progress and _after(start, len(new), on_progress)
+                signer.call("sign-many", {"jobs": placed}, shown)
+            (draft / _DIGEST).write_bytes(_digest_of_many(draft, len(digests)))
+            # It fails if another process signed the same zones meanwhile.
+            with suppress(OSError):
+                draft.rename(folder)
+
+    def _link(self, job: bytes, name: str) -> bool:
+        with suppress(KeyError, OSError):
+            folder, number = self._given[job]
+            os.link(f"{folder}/{number}.zone", name)
+            return True
+        return False
 
     def _key(self, command: str, job: object) -> str:
         return hashlib.sha256(json.dumps([self._signer, command, job]).encode()).hexdigest()

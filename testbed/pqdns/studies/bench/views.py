@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from pqdns.algorithms import UNSIGNED, has_ladders, label, modelled_note
 from pqdns.analysis.statistics import Interval
 from pqdns.plan.zones.signer import SERIES
-from pqdns.report.tables import MISSING, Table, drop_empty_columns, number
+from pqdns.report.rows import MISSING, Table
+from pqdns.report.tables import drop_empty_columns, number
 from pqdns.scenario.keys import flatten
 from pqdns.software import DEFAULT, RESOLVERS
 from pqdns.studies.bench.resolver import Added, ResolverCost

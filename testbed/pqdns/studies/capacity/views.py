@@ -4,7 +4,8 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from pqdns.report.tables import MISSING, Table, number, percent
+from pqdns.report.rows import MISSING, Table
+from pqdns.report.tables import number, percent
 from pqdns.studies.capacity.fit import STAGES, TOLERANCE
 from pqdns.studies.capacity.model import KSK_SHARE, NAMES
 from pqdns.studies.capacity.results import Capacity, Fit, Need

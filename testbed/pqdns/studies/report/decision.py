@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
 from pqdns.plan.trust import Protection
-from pqdns.report.tables import MISSING, PROTECTS, Table, percent
+from pqdns.report.rows import MISSING, Table
+from pqdns.report.tables import PROTECTS, percent
 from pqdns.studies.report import wording
 from pqdns.studies.report.estimates import IDLE_COST, TIE_MS
 from pqdns.studies.report.evidence import Estimate, Search

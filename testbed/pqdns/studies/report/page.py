@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pqdns.report import documents
-from pqdns.report.tables import MISSING, Table
+from pqdns.report.rows import MISSING, Table
 from pqdns.studies.document import Plot
 from pqdns.studies.report import decision, wording
 from pqdns.studies.report.evidence import Search

@@ -5,12 +5,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pqdns.analysis.notes import BUSY
+from pqdns.report.rows import MISSING, Table
 from pqdns.report.tables import (
     FORGEABLE,
-    MISSING,
     PROTECTS,
     PROTECTS_NOTE,
-    Table,
     drop_empty_columns,
     number,
     percent,

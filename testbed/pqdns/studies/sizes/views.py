@@ -7,7 +7,8 @@ from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from pqdns.algorithms import has_ladders, mixes_kinds
-from pqdns.report.tables import MISSING, Table, number, percent
+from pqdns.report.rows import MISSING, Table
+from pqdns.report.tables import number, percent
 from pqdns.studies.document import Document, Plot
 from pqdns.studies.sizes.questions import SHAPES
 from pqdns.studies.sizes.results import (

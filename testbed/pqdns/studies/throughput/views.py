@@ -5,7 +5,8 @@ from statistics import median
 from typing import Any
 
 from pqdns.report import digits
-from pqdns.report.tables import MISSING, Table, drop_empty_columns, number, percent
+from pqdns.report.rows import MISSING, Table
+from pqdns.report.tables import drop_empty_columns, number, percent
 from pqdns.studies.document import Document, Plot
 from pqdns.studies.throughput.load import FEW_IN_FLIGHT, IN_FLIGHT, Pass
 from pqdns.studies.throughput.study import LIGHT_RATE, UDP, UDP_THEN_TCP, Case, Throughput
