@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP_LOCKED := $(BIN)/pip install --quiet --no-compile --constraint requirements.lock
 # Where ci/install-packages puts Rust on Ubuntu.
 export PATH := /usr/lib/rust-1.97/bin:$(PATH)
 RUST := Cargo.toml Cargo.lock $(shell find crates -type f)
 SCRIPTS := .ci/run ci/fuzz ci/install-packages ci/nightly crates/fuzz/instrument
 
-.PHONY: test-dashboard-and-compile
+.PHONY: test-dashboard-and-compile demo-packages
 .PHONY: setup packages demo test lint test-rust test-python test-install test-faults fuzz soak
-.PHONY: test-manual test-products bench bench-gate results reference clean
+.PHONY: test-manual test-products bench bench-more bench-gate endurance results reference clean
 .NOTPARALLEL:
 
 setup: packages .venv/pqdns.stamp
@@ -25,7 +26,17 @@ packages:
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
-demo: setup
+# Only what the demo needs: no importer, dashboard, other products or tools for development.
+.venv/demo.stamp: requirements.lock pyproject.toml ci/hatch_build.py $(RUST)
+	$(PYTHON) -m venv .venv
+	$(PIP_LOCKED) hatchling editables
+	PQDNS_DEMO_ONLY=1 $(PIP_LOCKED) --no-build-isolation --editable .
+	@touch $@
+
+demo-packages:
+	@ci/install-packages --demo
+
+demo: $(if $(wildcard .venv/locked.stamp),setup,demo-packages .venv/demo.stamp)
 	$(BIN)/pqdns run scenarios/demo.yaml
 
 # pytest comes last, since it ends by saying what was skipped or left out.
@@ -75,21 +86,28 @@ fuzz: setup
 soak: setup
 	$(BIN)/python ci/bench/soak.py
 
-# Each says whether it met its target. One that did not does not stop the rest.
+# The table of docs/performance.md. It takes half an hour, on an idle machine.
 bench: setup
+	@ci/install-packages ci/bench/packages.txt
+	$(BIN)/python ci/bench/peers.py
+
+# What that table leaves out. One that misses its target does not stop the rest.
+bench-more: setup
+	@ci/install-packages ci/bench/packages.txt
 	-$(BIN)/python ci/bench/algorithms.py
 	-$(BIN)/python ci/bench/api.py
 	-$(BIN)/python ci/bench/cells.py
-	-$(BIN)/python ci/bench/engine.py
-	-$(BIN)/python ci/bench/hierarchy.py
-	-$(BIN)/python ci/bench/importing.py --traffic testbed/pqdns/_native/pqdns-traffic
-	-$(BIN)/python ci/bench/link.py --native testbed/pqdns/_native
 	-$(BIN)/python ci/bench/long_replay.py
 	-$(BIN)/python ci/bench/misses.py
 	-$(BIN)/python ci/bench/scale.py
-	-$(BIN)/python ci/bench/sidecar.py --native testbed/pqdns/_native
+	-$(BIN)/python ci/bench/sidecar.py
 	-$(BIN)/python ci/bench/signer.py --signer testbed/pqdns/_native/pqdns-signer
 	-$(BIN)/python ci/bench/watching.py
+
+# A matrix of 1,000 cells that is killed three times, and then a replay of two hours.
+endurance: setup
+	$(BIN)/python ci/bench/endurance.py matrix
+	$(BIN)/python ci/bench/endurance.py replay
 
 # Tries the regression gate on real faults, and on none. It measures for over half an hour.
 bench-gate: setup

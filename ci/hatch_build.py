@@ -19,13 +19,16 @@ ARTIFACTS = (
     "libpqdns_full_answers.so",
     "libpqdns_shim.so",
 )
+#: The crates that `make demo` leaves out.
+NOT_IN_THE_DEMO = ("pqdns-traffic", "pqdns-fuzz")
 
 
 class NativeBuild(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
-        built = _cargo_build(root)
-        files = [built / name for name in ARTIFACTS]
+        left_out = NOT_IN_THE_DEMO if os.environ.get("PQDNS_DEMO_ONLY") else ()
+        built = _cargo_build(root, left_out)
+        files = [built / name for name in ARTIFACTS if name not in left_out]
         files.append(root / "crates/algorithms/algorithms.toml")
         folders = {"scenarios": root / "scenarios", "dashboard": root / "dashboard/dist"}
         if version == "editable":
@@ -38,11 +41,12 @@ class NativeBuild(BuildHookInterface):  # type: ignore[type-arg]
             build_data["force_include"][str(source)] = f"pqdns/_native/{name}"
 
 
-def _cargo_build(root: Path) -> Path:
+def _cargo_build(root: Path, left_out: tuple[str, ...]) -> Path:
     target = root / os.environ.get("CARGO_TARGET_DIR", "target")
+    crates = ["--workspace", *(f"--exclude={name}" for name in left_out)]
     try:
         subprocess.run(
-            ["cargo", "build", "--release", "--locked", "--workspace", "--target-dir", target],
+            ["cargo", "build", "--release", "--locked", *crates, "--target-dir", target],
             cwd=root,
             check=True,
         )

@@ -39,7 +39,8 @@ SECONDS = 1
 
 def build(program: Path) -> None:
     """Against the very library that the signer was linked with."""
-    built = CHECKOUT.glob("target/release/build/oqs-sys-*/out/lib/liboqs.a")
+    target = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target")
+    built = target.glob("release/build/oqs-sys-*/out/lib/liboqs.a")
     library = max(built, key=lambda file: file.stat().st_mtime)
     source, headers = Path(__file__).with_name("liboqs_rates.c"), library.parents[1] / "include"
     subprocess.run(["cc", "-O2", "-I", headers, source, library, "-o", program], check=True)

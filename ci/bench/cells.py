@@ -1,4 +1,7 @@
-"""How long the ARRF study takes, and whether its cells agree side by side and alone."""
+"""How long the ARRF study takes, beside the queries of its slowest cell.
+
+Run by itself, this tells whether the study's cells agree side by side and alone.
+"""
 
 import argparse
 import json
@@ -7,12 +10,13 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+import polars as pl
 from cost import measure
+from ratios import Ratio
 
 from pqdns.analysis.result import result_of
 from pqdns.runs.reader import Run, open_run
 
-TARGET_SECONDS = 300
 TOLERANCE, TOLERANCE_MS = 0.02, 0.5
 
 
@@ -20,6 +24,22 @@ def study(runs: str, *options: str) -> tuple[Run, float]:
     argv = [sys.executable, "-m", "pqdns", "run", "arrf-study", "--runs", runs, "--json"]
     cost = measure([*argv, *options])
     return open_run(Path(json.loads(cost.output)["path"])), cost.seconds
+
+
+def signed_study(runs: str) -> tuple[Run, float]:
+    """The whole of it, with its zones already in the cache."""
+    study(runs, "--set=link=ideal", "--set=transport=tcp-fresh", "--set=workload.queries=1")
+    return study(runs)
+
+
+def ratios() -> list[Ratio]:
+    with tempfile.TemporaryDirectory() as runs:
+        run, seconds = signed_study(runs)
+        ends = pl.col("startNs") / 1e9 + pl.col("latencyMs").fill_null(0) / 1e3
+        span = ends.max() - pl.min("startNs") / 1e9
+        slowest = max(run.table("queries", cell).select(span).item() or 0 for cell in run.trials)
+    work, peer = f"The ARRF study's {len(run.trials)} cells", "its slowest cell's queries"
+    return [Ratio(work, peer, "{:.0f} s", [(seconds, slowest)], target=1.2, is_time=True)]
 
 
 def medians(run: Run) -> dict[str, float]:
@@ -49,12 +69,10 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         runs = options.runs or work
-        # Fills the zone cache.
-        study(runs, "--set=link=ideal", "--set=transport=tcp-fresh", "--set=workload.queries=1")
-        together, seconds = study(runs)
+        together, seconds = signed_study(runs)
         cells = result_of(together).cells
         waited = sum((cell.latency_ms.mean or 0) * cell.answered for cell in cells) / 1000
-        print(f"{len(cells)} cells take {seconds:.0f} s (target: {TARGET_SECONDS} s)")
+        print(f"{len(cells)} cells take {seconds:.0f} s")
         print(f"their queries back to back take {waited:.0f} s, {waited / seconds:.1f} times that")
 
         one_by_one = ("--jobs=1", f"--set=link={options.links}")
@@ -70,7 +88,7 @@ def main() -> int:
     shared = [cell for cell in theirs if together.trials[cell][0].side_by_side > 1]
     met = agree("side by side, against those alone", {c: ours[c] for c in shared}, theirs)
     agree("alone, against those alone before", {c: again[c] for c in shared}, theirs)
-    return int(seconds > TARGET_SECONDS or not met)
+    return int(not met)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ killed and resumed three times. Memory is read from outside.
 """
 
 import argparse
+import json
 import mmap
 import subprocess
 import sys
@@ -17,7 +18,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import yaml
 
 from pqdns import files, processes
 from pqdns.runs import layout
@@ -65,7 +65,7 @@ def watch(
 
 
 def written(folder: Path, scenario: dict[str, Any]) -> Path:
-    (file := folder / "scenario.yaml").write_text(yaml.safe_dump(scenario))
+    (file := folder / "scenario.yaml").write_text(json.dumps(scenario))
     return file
 
 
@@ -123,7 +123,8 @@ def matrix(folder: Path, cells: int) -> Iterator[str]:
         "network.sld.delay": [f"{10_000 + 100 * n}us" for n in range(cells // 20)],
     }
     scenario = {"name": "many", "workload": {"queries": QUERIES}, "matrix": axes}
-    runs, kept, lives = folder / "runs", {}, []
+    runs, lives = folder / "runs", []
+    kept: dict[Path, int] = {}
     command: list[str | Path] = ["run", written(folder, scenario)]
     for life in range(KILLS + 1):
         # The last is left to end by itself.
@@ -149,11 +150,10 @@ def matrix(folder: Path, cells: int) -> Iterator[str]:
     if broken := [own[0] for own in run.trials.values() if own and own[0].status == "error"]:
         yield f"{len(broken)} cells ended in an error, such as: {broken[0].reason}"
     # The nodes' memory is that of one batch of cells, whose size varies.
-    ours = [life.filter(program="pqdns") for life in lives]
-    middle = (pl.min("rounds") + pl.max("rounds")) / 2
-    for number, life in enumerate(ours, 1):
-        early = pl.col("rounds") <= middle
-        yield from growth(f"halves of start {number}", life.filter(early), life.filter(~early))
+    ours = [samples.filter(program="pqdns") for samples in lives]
+    early = pl.col("rounds") <= (pl.min("rounds") + pl.max("rounds")) / 2
+    for number, own in enumerate(ours, 1):
+        yield from growth(f"halves of start {number}", own.filter(early), own.filter(~early))
 
 
 def main() -> int:

@@ -1,10 +1,9 @@
-"""The replay engine's highest rate beside dnsperf's, against the same knotd over loopback."""
+"""The replay engine's highest rate beside dnsperf's, against the same knotd over loopback.
 
-import argparse
-import json
+The engine's rate counts only if it kept its schedule and 99% of its queries were answered.
+"""
+
 import re
-import shutil
-import statistics
 import sys
 import tempfile
 from dataclasses import replace
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
+from ratios import Ratio
 
 from pqdns.backends.local.namespace import namespace
 from pqdns.concurrency import run_interruptibly
@@ -22,7 +22,7 @@ from pqdns.scenario.workload import Workload
 from pqdns.traffic.folder import Traffic
 from pqdns.traffic.importing import Options, import_file
 
-TARGET = 0.9
+TURNS = 3
 NAMES = 10_000
 SECONDS = 2
 #: dnsperf gets the best of these numbers of queries in flight. The first is its default.
@@ -74,7 +74,7 @@ async def try_rate(host: Host, pellet: Path, rate: float) -> tuple[bool, float]:
 async def engine_rates(host: Host, pellet: Path, around: float) -> tuple[float, float]:
     """The most answers a second, as dnsperf counts, and the highest rate that met the standard."""
     _, most = await try_rate(host, pellet, 2 * around)
-    sustained, low, high = 0.0, around / 3, around * 3
+    sustained, low, high = 0.0, around / 2, around * 2
     while high > low * PRECISION:
         rate = (low * high) ** 0.5
         passed, answers = await try_rate(host, pellet, rate)
@@ -86,7 +86,7 @@ async def engine_rates(host: Host, pellet: Path, around: float) -> tuple[float, 
     return most, sustained
 
 
-async def measure(folder: Path, repeats: int) -> list[Rates]:
+async def measure(folder: Path) -> list[Rates]:
     queries = folder / "queries.txt"
     queries.write_text("".join(f"host{number}.example A\n" for number in range(NAMES)))
     import_file(queries, folder / "traffic", Options())
@@ -97,32 +97,15 @@ async def measure(folder: Path, repeats: int) -> list[Rates]:
         # Without the real-time priority that the engine takes when it may, and dnsperf does not.
         unprivileged = ["setpriv", "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"]
         host = replace(closed.host, enter=[*closed.host.enter, *unprivileged])
-        for _ in range(repeats):
+        for _ in range(TURNS):
             peer = max([await dnsperf_rate(host, queries, count) for count in OUTSTANDING])
             rates.append(Rates(peer, *await engine_rates(host, pellet, peer)))
     return rates
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    options = parser.parse_args()
-    if not shutil.which("dnsperf"):
-        parser.error("dnsperf is not installed; run: sudo apt-get install dnsperf")
+def ratios() -> list[Ratio]:
     with tempfile.TemporaryDirectory() as folder:
-        rates = run_interruptibly(measure(Path(folder), options.repeats))
-    answered = statistics.median(one.answered / one.dnsperf for one in rates)
-    sustained = statistics.median(one.sustained / one.dnsperf for one in rates)
-    if options.json:
-        each = [one._asdict() for one in rates]
-        print(json.dumps({"answered": answered, "sustained": sustained, "rates": each}))
-    else:
-        print(f"Queries a second\n{'dnsperf':>10}{'answered':>10}{'sustained':>10}")
-        print(*("".join(f"{rate:10,.0f}" for rate in one) for one in rates), sep="\n")
-        print(f"{'':10}{answered:10.0%}{sustained:10.0%}  at the median (target: {TARGET:.0%})")
-    return 0 if min(answered, sustained) >= TARGET else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        rates = run_interruptibly(measure(Path(folder)))
+    print(*rates, sep="\n")
+    turns = [(one.sustained, one.dnsperf) for one in rates]
+    return [Ratio("Replay engine, queries a second", "dnsperf", "{:,.0f}", turns, target=1.1)]

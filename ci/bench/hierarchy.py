@@ -1,6 +1,7 @@
-"""How long traffic's hierarchy takes from nothing to serving, at two sizes.
+"""How long traffic's hierarchy takes from nothing to serving.
 
-`--domains 1000000 --algorithm ed25519` tries the largest. Under ML-DSA-44 that takes 30 GB.
+Run by itself, it measures two sizes. `--domains 1000000 --algorithm ed25519` tries the largest.
+Under ML-DSA-44 that takes 30 GB.
 """
 
 import argparse
@@ -8,17 +9,18 @@ import json
 import os
 import resource
 import subprocess
-import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-#: For each domain.
-TARGET_SECONDS = 0.006
-PQDNS = [sys.executable, "-m", "pqdns"]
+from ratios import Ratio, by_turns
+from starting import CHECKOUT, RELEASE_NAME
+
+DOMAINS, ALGORITHM, TURNS = 10_000, "ml-dsa-44", 3
 
 
-def seconds_to_serve(domains: int, algorithm: str) -> float:
+def seconds_to_serve(domains: int, algorithm: str, checkout: Path = CHECKOUT) -> float:
     """With an empty cache, until the last domain has been answered with AD."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -30,7 +32,7 @@ def seconds_to_serve(domains: int, algorithm: str) -> float:
         env = os.environ | {"PQDNS_CACHE": str(folder / "cache")}
 
         def pqdns(*arguments: str) -> str:
-            argv = [*PQDNS, *arguments]
+            argv = [str(checkout / ".venv/bin/pqdns"), *arguments]
             return subprocess.check_output(
                 argv, cwd=folder, env=env, stderr=subprocess.DEVNULL, text=True
             )
@@ -44,12 +46,18 @@ def seconds_to_serve(domains: int, algorithm: str) -> float:
         return float(answered) - began
 
 
-def main() -> int:
+def ratios(release: Path) -> list[Ratio]:
+    ours = partial(seconds_to_serve, DOMAINS, ALGORITHM)
+    turns = by_turns(ours, partial(ours, release), TURNS)
+    work = f"Signing and serving {DOMAINS:,} domains"
+    return [Ratio(work, RELEASE_NAME, "{:.1f} s", turns, target=0.25, is_time=True)]
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--domains", type=int, default=10_000)
-    parser.add_argument("--algorithm", default="ml-dsa-44")
+    parser.add_argument("--domains", type=int, default=DOMAINS)
+    parser.add_argument("--algorithm", default=ALGORITHM)
     options = parser.parse_args()
-    seconds = 0.0
     for domains in (options.domains // 10, options.domains):
         seconds = seconds_to_serve(domains, options.algorithm)
         largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**10
@@ -58,10 +66,7 @@ def main() -> int:
             f"the largest process held {largest:,.0f} MiB",
             flush=True,
         )
-    target = TARGET_SECONDS * options.domains
-    print(f"target: {target:,.0f} s")
-    return int(seconds > target)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

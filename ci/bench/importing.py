@@ -1,21 +1,24 @@
-"""Times pqdns-traffic on a capture and on one ten times as long, beside `gzip -1` on the same.
+"""Times the import of a capture, beside tshark and dnsjit taking the queries out of the same.
 
-Exits 1 unless it reads 500,000 packets a second, and the long capture takes at most 12 times as
-long, in at most a quarter more memory.
+The import also reads every reply, for the zones to serve. Its peers pass over the replies, and
+tshark, which is far slower, is given only the start of the capture.
 """
 
-import argparse
 import json
 import random
 import struct
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from cost import Cost, measure
+from cost import measure
+from ratios import Ratio, by_turns
 
-MIN_RATE, MAX_TIME_RATIO, MAX_MEMORY_RATIO = 500_000, 12, 1.25
-NAMES, CLIENTS, REPEATS = 50_000, 10_000, 3
+from pqdns import native
+
+PACKETS, FOR_TSHARK, TURNS = 3_000_000, 200_000, 3
+NAMES, CLIENTS = 50_000, 10_000
 SERVER = bytes([192, 0, 2, 53])
 
 
@@ -49,46 +52,47 @@ def write_capture(file: Path, packets: int) -> None:
             capture.write(time + query + time + reply)
 
 
-def time_import(program: Path, file: Path, packets: int) -> Cost:
+def import_rate(file: Path) -> float:
     with tempfile.TemporaryDirectory(dir=file.parent) as output:
-        job = {"files": [{"descriptor": 3, "name": file.name}], "maxQueries": packets}
+        job = {"files": [{"descriptor": 3, "name": file.name}], "maxQueries": PACKETS}
         job |= {"output": output, "anonymize": False, "seed": 1, "servers": []}
-        command = ["sh", "-c", 'exec "$0" import 3<"$1"', str(program), str(file)]
-        sample = measure(command, json.dumps(job))
+        program = native.path(native.TRAFFIC)
+        cost = measure(["sh", "-c", 'exec "$0" import 3<"$1"', program, file], json.dumps(job))
         summary = json.loads(Path(output, "traffic.json").read_text())
-    if summary["queries"] != packets // 2 or summary["records"] != 3 * summary["names"]:
+    if summary["queries"] != PACKETS // 2 or summary["records"] != 3 * summary["names"]:
         sys.exit(f"the import lost something: {summary}")
-    return sample
+    print(f"import: {cost.cpu_seconds / cost.seconds:.2f} cores, {cost.megabytes:.0f} MB")
+    return PACKETS / cost.seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--traffic", type=Path, required=True, help="the pqdns-traffic program")
-    parser.add_argument("--packets", type=int, default=500_000, help="in the short capture")
-    options = parser.parse_args()
-    sizes = (options.packets, 10 * options.packets)
+def tshark_rate(file: Path) -> float:
+    fields = ("frame.time_epoch", "ip.src", "dns.qry.name", "dns.qry.type")
+    command = ["tshark", "-nr", str(file), f"-c{FOR_TSHARK}", "-Ydns.flags.response==0", "-Tfields"]
+    cost = measure([*command, *(f"-e{field}" for field in fields)])
+    if cost.output.count("\n") != FOR_TSHARK // 2:
+        sys.exit("tshark did not find every query")
+    return FOR_TSHARK / cost.seconds
+
+
+def dnsjit_rate(file: Path) -> float:
+    script, output = Path(__file__).with_name("extract_queries.lua"), file.with_name("queries")
+    cost = measure(["dnsjit", script, file, output])
+    output.unlink()
+    if cost.output.split() != [str(PACKETS // 2), str(CLIENTS)]:
+        sys.exit(f"dnsjit did not find every query and client: {cost.output}")
+    return PACKETS / cost.seconds
+
+
+def ratios() -> list[Ratio]:
     with tempfile.TemporaryDirectory() as folder:
-        files = {packets: Path(folder, f"{packets}.pcap") for packets in sizes}
-        for packets, file in files.items():
-            write_capture(file, packets)
-        turns = [[time_import(options.traffic, files[n], n) for n in sizes] for _ in range(REPEATS)]
-        gzip = measure(["gzip", "-1", str(files[sizes[1]])])
-    short, long = (
-        sorted(samples, key=lambda sample: sample.seconds)[REPEATS // 2]
-        for samples in zip(*turns, strict=True)
-    )
-    for packets, sample in zip(sizes, (short, long), strict=True):
-        print(
-            f"{packets:,} packets: {sample.seconds:.2f} s ({sample.cpu_seconds:.2f} s of CPU), "
-            f"{packets / sample.seconds:,.0f} a second, {sample.megabytes:.0f} MB"
-        )
-    time, memory = long.seconds / short.seconds, long.megabytes / short.megabytes
-    print(f"ten times the packets: {time:.1f} times as long, {memory:.2f} times the memory")
-    print(f"the import takes {long.seconds / gzip.seconds:.2f} times as long as gzip -1")
-    is_met = sizes[1] / long.seconds >= MIN_RATE and time <= MAX_TIME_RATIO
-    if not is_met or memory > MAX_MEMORY_RATIO:
-        sys.exit("the target is missed")
-
-
-if __name__ == "__main__":
-    main()
+        write_capture(file := Path(folder, "capture.pcap"), PACKETS)
+        return [
+            Ratio(
+                "Import, packets a second",
+                name,
+                "{:,.0f}",
+                by_turns(partial(import_rate, file), partial(peer, file), TURNS),
+                target=1,
+            )
+            for name, peer in (("tshark", tshark_rate), ("dnsjit", dnsjit_rate))
+        ]

@@ -1,14 +1,10 @@
-"""Measures the link emulator: its added delay, the packet rate that it carries without loss, and
-what 50,000 addresses cost it.
+"""The link emulator's added delay, and the highest packet rate that it carries on time.
 
-Everything runs in throw-away network namespaces: a router, which is this process, between two
-nodes. Exits 1 if a target is missed.
+That rate is with 50,000 paths of different delays, beside the release's with one path. Everything
+runs in throw-away network namespaces: a router between two nodes.
 """
 
-import argparse
-import ipaddress
 import json
-import os
 import socket
 import statistics
 import subprocess
@@ -19,31 +15,32 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from cost import in_namespace, namespace_arguments
+from flood import PREFIX, SINK_PORT
+from ratios import Ratio, by_turns
+from starting import RELEASE_NAME
+
+from pqdns import native
+
 DELAYS_MS = (1, 10, 100)
 DELAY_PROBES = 201
 DELAY_TOLERANCE_MS = 0.2
 
-RATES = (25_000, 50_000, 100_000, 150_000, 200_000, 300_000, 400_000, 600_000)
-TARGET_RATE = 100_000
-FLOOD_SECONDS = 1
+LEAST_RATE, MOST_RATE, HALVINGS, TURNS = 50_000, 1_600_000, 6, 3
+FLOOD = str(Path(__file__).with_name("flood.py"))
 FLOOD_DELAY_MS = 10
-FLOOD_PAYLOAD = 1200
 # A rate counts only if the emulator kept up with it, and did not just buffer it.
 MAX_MEDIAN_LATENESS_MS = 1.0
 
 ADDRESSES = 50_000
 NODES = 8
-#: With a path to each address, a packet may cost this many times what it does with one.
-MAX_LOOKUP_RATIO = 1.5
-MAX_SET_SECONDS = 2.0
-MAX_COUNTERS_BYTES = 10_000
-SPREAD_RATE = 25_000
+#: The paths' delays are this far apart, so packets overtake one another by up to 5 ms.
+DELAY_STEP_NS = 100
 
 NEAR, FAR = "198.18.1.2", "198.18.2.2"
-PREFIX = ipaddress.ip_network("198.19.0.0/16")
-ECHO_PORT, SINK_PORT = 5301, 5302
-UDP_SEGMENT = 103
-SEGMENTS = 10
+ECHO_PORT = 5301
+
+LOAD = str(native.path(native.LOAD))
 
 Json = dict[str, Any]
 
@@ -55,13 +52,12 @@ def run(*command: str, stdin: str = "") -> str:
 
 
 class Testbed:
-    def __init__(self, native: Path, stack: ExitStack) -> None:
+    def __init__(self, stack: ExitStack) -> None:
         self.stack = stack
-        self.native = native
-        self.control = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "control"
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
         self.near, self.far = self.add_node(1), self.add_node(2)
-        self.start(*self.far, str(native / "pqdns-load"), "echo", f"--listen={FAR}:{ECHO_PORT}")
+        self.start(*self.far, LOAD, "echo", f"--listen={FAR}:{ECHO_PORT}")
         run(*self.far, *f"iptables -A INPUT -p udp --dport {SINK_PORT} -j DROP".split())
         run("ip", "route", "add", str(PREFIX), "via", FAR)
         run(*self.far, "ip", "route", "add", "local", str(PREFIX), "dev", "lo")
@@ -88,10 +84,14 @@ class Testbed:
         run(*enter, "ip", "-batch", "-", stdin=node_side)
         return enter
 
-    def start_emulator(self) -> None:
-        link = str(self.native / "pqdns-link")
-        self.emulator = self.start(link, "--queue=0", f"--control={self.control}")
-        run("iptables", "-t", "mangle", "-A", "PREROUTING", "-j", "NFQUEUE", "--queue-num", "0")
+    def start_emulator(self, program: Path, queue: int) -> None:
+        self.start(str(program), f"--queue={queue}", f"--control={self.folder}/{queue}")
+
+    def use(self, queue: int) -> None:
+        """Sends every packet through that emulator."""
+        self.control = self.folder / str(queue)
+        run("iptables", "-t", "mangle", "-F")
+        run(*f"iptables -t mangle -A PREROUTING -j NFQUEUE --queue-num {queue}".split())
 
     def ask(self, request: Json) -> Json:
         with socket.socket(socket.AF_UNIX) as control:
@@ -113,180 +113,73 @@ class Testbed:
             "expectDelayNs": expected_delay_ms * 10**6,
             "delayProbes": DELAY_PROBES,
         }
-        load = str(self.native / "pqdns-load")
-        output = run(*self.near, load, "linkcheck", stdin=json.dumps({"peers": [peer]}))
+        output = run(*self.near, LOAD, "linkcheck", stdin=json.dumps({"peers": [peer]}))
         rtts: list[int] = json.loads(output)["peers"][0]["rttNs"]
         if len(rtts) < DELAY_PROBES:
             sys.exit(f"only {len(rtts)} of {DELAY_PROBES} delay probes were answered")
         return statistics.median(rtts) / 1e6
 
-    def try_rate(self, rate: int) -> Json:
+    def set_paths(self, count: int) -> None:
+        links: list[Json] = [
+            {"from": NEAR, "to": str(PREFIX[n + 1])}
+            | {"delayNs": FLOOD_DELAY_MS * 10**6 + n * DELAY_STEP_NS}
+            for n in range(count)
+        ]
+        for n, link in enumerate(links if count > 1 else ()):
+            link |= {"bothWays": True, "countedAs": ["resolver", f"sld{n % NODES}"]}
+        self.ask({"command": "set", "links": links})
+
+    def carries(self, rate: int, paths: int) -> bool:
         """Floods the far node, and counts in its firewall what reached it."""
-        self.set_delay(FLOOD_DELAY_MS)
+        self.set_paths(paths)
         run(*self.far, "iptables", "-Z")
-        seconds = float(run(*self.near, sys.executable, __file__, f"--flood={rate}"))
+        seconds = float(run(*self.near, sys.executable, FLOOD, *map(str, (rate, paths))))
         time.sleep(0.1)
         while (counters := self.ask({"command": "counters"}))["inFlight"]:
             time.sleep(0.1)
         arrived = int(run(*self.far, "iptables", "-nvxL", "INPUT", "1").split()[0])
-        sent = rate * FLOOD_SECONDS
-        lateness = {f"{key}LateMs": ns / 1e6 for key, ns in counters["latenessNs"].items()}
-        return {
-            "rate": rate,
-            "offered": round(sent / seconds),
-            "missing": sent - arrived,
-            "kernelDrops": counters["kernelDrops"],
-            **lateness,
-        }
+        held = sum(link["packets"] for link in counters["links"])
+        late_ms = counters["latenessNs"]["p50"] / 1e6
+        print(
+            f"{paths:,} paths, {rate / seconds:,.0f} of {rate:,} packets a second sent: "
+            f"{rate - arrived:,} missing, {late_ms:.2f} ms late at the median",
+            file=sys.stderr,
+        )
+        return arrived == held == rate and seconds < 1.02 and late_ms < MAX_MEDIAN_LATENESS_MS
 
-    def try_addresses(self, count: int) -> Json:
-        """Sends to `count` addresses in turn, each with a path of its own."""
-        links = [
-            {
-                "from": NEAR,
-                "to": str(PREFIX[n + 1]),
-                "bothWays": True,
-                "countedAs": ["resolver", f"sld{n % NODES}"],
-                "delayNs": FLOOD_DELAY_MS * 10**6 + n,
-            }
-            for n in range(count)
-        ]
-        start = time.monotonic()
-        self.ask({"command": "set", "links": links})
-        set_seconds = time.monotonic() - start
-        # The clock that clock_getcpuclockid(3) gives.
-        clock = ~self.emulator << 3 | 2
-        before = time.clock_gettime_ns(clock)
-        run(*self.near, sys.executable, __file__, f"--spread={count}")
-        time.sleep(0.1)
-        spent, start = time.clock_gettime_ns(clock) - before, time.monotonic()
-        counters = self.ask({"command": "counters"})
-        return {
-            "addresses": count,
-            "setSeconds": set_seconds,
-            "countersMs": 1000 * (time.monotonic() - start),
-            "countersBytes": len(json.dumps(counters)),
-            "missing": 2 * ADDRESSES - sum(link["packets"] for link in counters["links"]),
-            "cpuUsPerPacket": spent / 1000 / (2 * ADDRESSES),
-            "residentMB": int(Path(f"/proc/{self.emulator}/statm").read_text().split()[1]) / 256,
-        }
+    def highest_rate(self, queue: int, paths: int) -> float:
+        self.use(queue)
+        low, high = LEAST_RATE, MOST_RATE
+        for _ in range(HALVINGS):
+            rate = int(round((low * high) ** 0.5, -3))
+            low, high = (rate, high) if self.carries(rate, paths) else (low, rate)
+        if low == LEAST_RATE:
+            sys.exit("the emulator carried none of the rates")
+        return low
 
 
-def spread(count: int) -> None:
-    """The same number of packets at the same rate, however many addresses they go to."""
-    targets = [(str(PREFIX[n % count + 1]), SINK_PORT) for n in range(2 * ADDRESSES)]
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
-        start = time.monotonic()
-        for sent, target in enumerate(targets):
-            if (
-                sent % SEGMENTS == 0
-                and (ahead := start + sent / SPREAD_RATE - time.monotonic()) > 0
-            ):
-                time.sleep(ahead)
-            sender.sendto(b"", target)
-
-
-def flood(rate: int) -> float:
-    """Sends at `rate` packets a second, and returns how long that took."""
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
-        # Python alone is too slow a sender. The emulator still gets each packet by itself.
-        sender.setsockopt(socket.IPPROTO_UDP, UDP_SEGMENT, FLOOD_PAYLOAD)
-        sender.connect((FAR, SINK_PORT))
-        data = bytes(FLOOD_PAYLOAD * SEGMENTS)
-        start = time.monotonic()
-        for sent in range(SEGMENTS, rate * FLOOD_SECONDS + 1, SEGMENTS):
-            if (ahead := start + sent / rate - time.monotonic()) > 0:
-                time.sleep(ahead)
-            sender.send(data)
-        return time.monotonic() - start
-
-
-def measure(native: Path) -> Json:
+def measure(released: Path) -> list[tuple[float, float]]:
     with ExitStack() as stack:
-        testbed = Testbed(native, stack)
+        testbed = Testbed(stack)
         bare_rtt = testbed.median_rtt_ms(0)
-        testbed.start_emulator()
-        delays = []
+        for queue, program in enumerate([native.path(native.LINK), released]):
+            testbed.start_emulator(program, queue)
+        testbed.use(0)
         for setting in DELAYS_MS:
             testbed.set_delay(setting)
-            added = (testbed.median_rtt_ms(setting) - bare_rtt) / 2
-            delays.append({"settingMs": setting, "addedMs": added})
-        floods, highest = [], 0
-        for rate in RATES:
-            floods.append(result := testbed.try_rate(rate))
-            kept_up = (
-                result["offered"] > 0.98 * rate and result["p50LateMs"] < MAX_MEDIAN_LATENESS_MS
-            )
-            if result["missing"] or not kept_up:
-                break
-            highest = rate
-        one, many = (testbed.try_addresses(count) for count in (1, ADDRESSES))
-    scales = (
-        not many["missing"]
-        and many["cpuUsPerPacket"] <= MAX_LOOKUP_RATIO * one["cpuUsPerPacket"]
-        and many["setSeconds"] <= MAX_SET_SECONDS
-        and many["countersBytes"] <= MAX_COUNTERS_BYTES
-    )
-    accurate = all(abs(row["addedMs"] - row["settingMs"]) <= DELAY_TOLERANCE_MS for row in delays)
-    return {
-        "bareRttMs": bare_rtt,
-        "delays": delays,
-        "floods": floods,
-        "packetsPerSecond": highest,
-        "addresses": [one, many],
-        "targetsMet": accurate and scales and highest >= TARGET_RATE,
-    }
+            excess = (testbed.median_rtt_ms(setting) - bare_rtt) / 2 - setting
+            print(f"a delay of {setting} ms is {excess:.3f} ms too long", file=sys.stderr)
+            if abs(excess) > DELAY_TOLERANCE_MS:
+                sys.exit("the emulator does not keep time")
+        highest = testbed.highest_rate
+        return by_turns(lambda: highest(0, ADDRESSES), lambda: highest(1, 1), TURNS)
 
 
-def show(report: Json) -> None:
-    print(f"RTT without the emulator: {report['bareRttMs']:.3f} ms")
-    for row in report["delays"]:
-        print(f"Delay of {row['settingMs']:>3} ms: {row['addedMs']:.3f} ms added at the median")
-    for row in report["floods"]:
-        print(
-            f"{row['offered']:>7,} packets/s: {row['missing']:,} missing, "
-            f"late by {row['p50LateMs']:.3f} ms at the median and {row['p99LateMs']:.3f} ms at p99"
-        )
-    print(f"Highest rate carried without loss: {report['packetsPerSecond']:,} packets/s")
-    for row in report["addresses"]:
-        print(
-            f"{row['addresses']:>6,} addresses: {row['cpuUsPerPacket']:.1f} us of CPU a packet, "
-            f"{row['missing']:,} missing, {row['residentMB']:.0f} MB; set in "
-            f"{row['setSeconds']:.2f} s; counters of {row['countersBytes']:,} bytes in "
-            f"{row['countersMs']:.1f} ms"
-        )
-    print("Targets met" if report["targetsMet"] else "A target was missed")
+def ratios(release: Path) -> list[Ratio]:
+    turns = in_namespace(__file__, release / "testbed/pqdns/_native" / native.LINK)
+    work = f"Link emulator with {ADDRESSES:,} paths, packets a second"
+    return [Ratio(work, f"{RELEASE_NAME} with one", "{:,.0f}", turns, target=3)]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    role = parser.add_mutually_exclusive_group(required=True)
-    role.add_argument("--native", type=Path, metavar="DIR", help="holds pqdns-link and pqdns-load")
-    role.add_argument("--flood", type=int, help=argparse.SUPPRESS)
-    role.add_argument("--spread", type=int, help=argparse.SUPPRESS)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.flood:
-        print(flood(arguments.flood))
-        return 0
-    if arguments.spread:
-        spread(arguments.spread)
-        return 0
-    for program in ("pqdns-link", "pqdns-load"):
-        if not (arguments.native / program).is_file():
-            parser.error(f"{arguments.native} has no {program}")
-    if not arguments.isolated:
-        os.environ["PATH"] += ":/usr/sbin:/sbin"
-        namespaces = "-n" if os.geteuid() == 0 else "-Urn"
-        os.execvp("unshare", ["unshare", namespaces, sys.executable, *sys.argv, "--isolated"])
-    report = measure(arguments.native.resolve())
-    if arguments.json:
-        print(json.dumps(report))
-    else:
-        show(report)
-    return 0 if report["targetsMet"] else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+if __name__ == "__main__" and (arguments := namespace_arguments()):
+    print(json.dumps(measure(Path(arguments[0]))))

@@ -2,12 +2,11 @@
 
 The cells are the testbed's own, with no delay on their links. They take turns. In each, the cache
 is emptied and a client asks once for every name of a zone, with few and then many in flight.
-Each transport is judged at the number that suits it. Exits 1 if a target is missed.
+Each transport is judged at the number that suits it. `ratios` has TurboDNS alone, and run by itself
+this has them all.
 """
 
-import argparse
 import asyncio
-import json
 import socket
 import struct
 import sys
@@ -23,6 +22,7 @@ from typing import Any, NamedTuple
 import rig
 from dns.flags import AD, QR, RA, RD
 from dns.rdatatype import A
+from ratios import Ratio
 
 from pqdns.concurrency import run_interruptibly
 from pqdns.errors import Failure
@@ -34,7 +34,7 @@ NAMES = 4000
 #: kresd sends up to 64 replies at once, so with the first it and the rest can take turns to idle.
 #: The second is about all that its socket holds.
 IN_FLIGHT = (64, 160)
-TURNS = 7
+TURNS = 5
 #: For each comparison. On a slow machine it ends before the turns do.
 MAX_SECONDS = 120
 #: A transport must carry this share of the large answers itself. When the machine is saturated,
@@ -47,12 +47,11 @@ class Comparison(NamedTuple):
     large: bool
     peer: str
     transports: tuple[str, ...]
-    target: float
 
 
 COMPARISONS = (
-    Comparison("ecdsa-p256", False, "tcp-reuse", ("tcp-fresh", "arrf", "qbf", "turbodns"), 0.85),
-    Comparison("ml-dsa-44", True, "tcp-fresh", ("arrf", "qbf", "turbodns"), 1.0),
+    Comparison("ecdsa-p256", False, "tcp-reuse", ("tcp-fresh", "arrf", "qbf", "turbodns")),
+    Comparison("ml-dsa-44", True, "tcp-fresh", ("arrf", "qbf", "turbodns")),
 )
 
 QUERIES = [rig.query(n, f"host{n}.{rig.ORIGIN}", A, RD | AD, False) for n in range(NAMES)]
@@ -176,7 +175,7 @@ def summary(transport: str, turns: Turns, comparison: Comparison) -> dict[str, A
         "perSecond": {n: rate_of(each) for n, each in turns[transport].items()},
         "ratio": median(ratios),
         "range": [min(ratios), max(ratios)],
-        "met": None if transport == comparison.peer else median(ratios) >= comparison.target,
+        "turnRates": [(turn.rate, peer.rate) for turn, peer in zip(own, peers, strict=True)],
         "serverDrops": median(turn.drops for turn in own),
         "cpuUsPerQuery": {name: median(turn.cpu[name] for turn in own) for name in own[0].cpu},
     }
@@ -185,16 +184,15 @@ def summary(transport: str, turns: Turns, comparison: Comparison) -> dict[str, A
 def show(comparison: Comparison, rows: list[dict[str, Any]]) -> None:
     print(
         f"{comparison.algorithm}: validated cache misses a second beside {comparison.peer}, "
-        f"medians of {rows[0]['turns']} turns of {NAMES:,} (target: {comparison.target:.0%})"
+        f"medians of {rows[0]['turns']} turns of {NAMES:,}"
     )
     windows = "".join(f"{n:7}" for n in IN_FLIGHT)
     print(f"{'in flight':10}{windows}{'ratio':>8}{'range':>14}{'server drops':>14}")
     for row in rows:
-        verdict = {None: "", True: "met", False: "MISSED"}[row["met"]]
         rates = "".join(f"{rate:7,.0f}" for rate in row["perSecond"].values())
         spread = "{:.0%} to {:.0%}".format(*row["range"])
         figures = f"{rates}{row['ratio']:8.0%}{spread:>14}{row['serverDrops']:14,.0f}"
-        print(f"{row['transport']:10}{figures}", verdict)
+        print(f"{row['transport']:10}{figures}")
     programs = sorted(rows[-1]["cpuUsPerQuery"])
     print(f"{'CPU µs':10}", *programs, "total", sep="  ")
     for row in rows:
@@ -204,24 +202,25 @@ def show(comparison: Comparison, rows: list[dict[str, Any]]) -> None:
     print(flush=True)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    options = parser.parse_args()
-    results = {}
+def measure(comparison: Comparison) -> list[dict[str, Any]]:
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            rows = run_interruptibly(compare(comparison, Path(folder)))
+        except Failure as error:
+            sys.exit(str(error))
+    show(comparison, rows)
+    return rows
+
+
+def ratios() -> list[Ratio]:
+    found = []
     for comparison in COMPARISONS:
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                rows = run_interruptibly(compare(comparison, Path(folder)))
-            except Failure as error:
-                sys.exit(str(error))
-        results[comparison.algorithm] = rows
-        if not options.json:
-            show(comparison, rows)
-    if options.json:
-        print(json.dumps(results))
-    return int(any(row["met"] is False for rows in results.values() for row in rows))
+        _, row = measure(comparison._replace(transports=("turbodns",)))
+        work = f"TurboDNS, misses a second with {comparison.algorithm}"
+        found.append(Ratio(work, comparison.peer, "{:,.0f}", row["turnRates"], target=1))
+    return found
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    for each in COMPARISONS:
+        measure(each)

@@ -1,13 +1,11 @@
-"""Measures the sidecars: what both add to an answer that fits, and many large exchanges at once.
+"""What both sidecars add to an answer that fits, beside what two of socat's UDP relays add.
 
-A client in this process's throw-away network namespace asks knotd in another, directly over UDP
-and through both sidecars by turns. Exits 1 if a target is missed.
+A client in a throw-away network namespace asks knotd in another: directly, through the relays and
+through the sidecars, by turns. It then asks for 1,000 large answers at once, and checks each.
 """
 
-import argparse
 import base64
 import json
-import os
 import random
 import socket
 import statistics
@@ -16,23 +14,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from cost import in_namespace, namespace_arguments
+from ratios import Ratio, table
+
+from pqdns import native
+from pqdns.report import terminal
 from pqdns.transports import TRANSPORTS
 
 CARRIED = [name for name, row in TRANSPORTS.items() if row.resolver_sidecar and not row.stream]
-SMALL_QUERIES = 2000
-MAX_ADDED_MS = 0.25
+IN_THE_TABLE = ("arrf", "turbodns")
+TURNS, SMALL_QUERIES = 5, 400
 CONCURRENT = 1000
 # ECDSA P-256 for the answer that fits; three ML-DSA-44 signatures make the large ones 7.4 kB.
 SMALL_SIGNATURE, LARGE_SIGNATURE = 64, 2420
 
 CLIENT, SERVER = "198.18.0.1", "198.18.0.2"
-KNOT_PORT, RESOLVER_PORT = 5353, 5300
+KNOT_PORT, RESOLVER_PORT, RELAY_PORT = 5353, 5300, 5400
 TIMEOUT_S = 12
-ISOLATED = "PQDNS_BENCH_ISOLATED"
 
 Json = dict[str, Any]
 
@@ -62,7 +65,7 @@ def query(identifier: int, label: str) -> bytes:
 
 
 class Connection:
-    """Pipelined DNS over TCP, as Knot Resolver speaks it to its sidecar."""
+    """Pipelined DNS over TCP."""
 
     def __init__(self, address: tuple[str, int], stack: ExitStack) -> None:
         self.socket = stack.enter_context(socket.create_connection(address, TIMEOUT_S))
@@ -126,26 +129,47 @@ def counters(control: Path) -> Json:
     return reply
 
 
-def time_small_answers(sidecars: Connection) -> Json:
-    direct_ns, relayed_ns = [], []
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as direct:
-        direct.connect((SERVER, KNOT_PORT))
-        direct.settimeout(TIMEOUT_S)
-        for identifier in range(SMALL_QUERIES):
-            message = query(identifier, "small")
-            before = time.perf_counter_ns()
-            direct.send(message)
-            expected = direct.recv(1232)
-            between = time.perf_counter_ns()
-            answers = sidecars.ask(message)
-            relayed_ns.append(time.perf_counter_ns() - between)
-            direct_ns.append(between - before)
-            if answers != [expected]:
-                sys.exit("the sidecars changed an answer that fits")
+def time_small_answers(clients: list[socket.socket]) -> tuple[float, float]:
+    """The milliseconds that the second and the third client wait longer than the first."""
+    times: list[list[int]] = [[] for _ in clients]
+    for identifier in range(SMALL_QUERIES):
+        message, answers = query(identifier, "small"), set()
+        for client, own in zip(clients, times, strict=True):
             # An idle moment, as between a probe's queries, so that each process must be woken.
-            time.sleep(0.0002)
-    direct_ms, relayed_ms = (statistics.median(times) / 1e6 for times in (direct_ns, relayed_ns))
-    return {"directMs": direct_ms, "sidecarsMs": relayed_ms, "addedMs": relayed_ms - direct_ms}
+            time.sleep(0.0005)
+            before = time.perf_counter_ns()
+            client.send(message)
+            answers.add(client.recv(1232))
+            own.append(time.perf_counter_ns() - before)
+        if len(answers) > 1:
+            sys.exit("an answer that fits was changed on its way")
+    direct, sidecars, relays = (statistics.median(own) / 1e6 for own in times)
+    return sidecars - direct, relays - direct
+
+
+def start_relays(stack: ExitStack, at_server: list[str]) -> None:
+    """One beside the server and one beside the client, like the sidecars. They serve one client."""
+    for enter, onward in ((at_server, f"127.0.0.1:{KNOT_PORT}"), ([], f"{SERVER}:{RELAY_PORT}")):
+        ends = f"UDP4-LISTEN:{RELAY_PORT}", f"UDP4:{onward}"
+        pid = start(stack, *enter, "socat", *ends, says_ready=False)
+        deadline = time.monotonic() + TIMEOUT_S
+        while not is_relay_listening(pid):
+            if time.monotonic() > deadline:
+                sys.exit("socat did not start")
+            time.sleep(0.01)
+
+
+def is_relay_listening(pid: int) -> bool:
+    own = Path(f"/proc/{pid}")
+    is_socat = (own / "comm").read_text() == "socat\n"
+    return is_socat and f":{RELAY_PORT:04X} 00000000:0000" in (own / "net/udp").read_text()
+
+
+def udp_client(stack: ExitStack, address: tuple[str, int]) -> socket.socket:
+    client = stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+    client.connect(address)
+    client.settimeout(TIMEOUT_S)
+    return client
 
 
 def time_large_answers(sidecars: Connection, stack: ExitStack) -> Json:
@@ -160,15 +184,18 @@ def time_large_answers(sidecars: Connection, stack: ExitStack) -> Json:
     return {"correct": len(expected.intersection(answers)), "concurrentMs": elapsed_ms}
 
 
-def measure(program: Path, transport: str, at_server: list[str], folder: Path) -> Json:
-    control = folder / "resolver.sock"
+def measure(transport: str, at_server: list[str], folder: Path) -> Json:
+    program, control = native.path(native.SIDECAR), folder / "resolver.sock"
     with ExitStack() as stack:
         server = ["server", f"--listen={SERVER}:53", f"--upstream=127.0.0.1:{KNOT_PORT}"]
         resolver = ["resolver", f"--listen=127.0.0.1:{RESOLVER_PORT}", f"--upstream={SERVER}:53"]
         start(stack, *at_server, str(program), *server, f"--transport={transport}")
         start(stack, str(program), *resolver, f"--transport={transport}", f"--control={control}")
         sidecars = Connection(("127.0.0.1", RESOLVER_PORT), stack)
-        small = time_small_answers(sidecars)
+        start_relays(stack, at_server)
+        ends = (SERVER, KNOT_PORT), ("127.0.0.1", RESOLVER_PORT), ("127.0.0.1", RELAY_PORT)
+        clients = [udp_client(stack, address) for address in ends]
+        added = [time_small_answers(clients) for _ in range(TURNS)]
         # Lets QBF learn its prediction, as a resolver at work would have.
         sidecars.ask(query(0, "large0"))
         before = counters(control)
@@ -178,45 +205,30 @@ def measure(program: Path, transport: str, at_server: list[str], folder: Path) -
         name: after[name] - before[name]
         for name in ("queryRetries", "retransmissions", "tcpFallbacks")
     }
-    return {"transport": transport, **small, **large, **effort}
+    return {"transport": transport, "addedMs": added, **large, **effort}
 
 
-def report(results: list[Json]) -> None:
-    print(f"An answer that fits, median ms of {SMALL_QUERIES} (target: {MAX_ADDED_MS} added)")
-    print(f"{'':16}{'direct':>10}{'sidecars':>10}{'added':>10}")
-    for row in results:
-        print("{transport:16}{directMs:10.3f}{sidecarsMs:10.3f}{addedMs:10.3f}".format(**row))
-    print(f"\n{CONCURRENT} large exchanges at once (target: all correct)")
-    print(f"{'':16}{'correct':>10}{'ms':>10}{'retries':>10}{'resent':>10}{'to TCP':>10}")
-    line = "{transport:16}{correct:10}{concurrentMs:10.0f}"
-    for row in results:
-        print((line + "{queryRetries:10}{retransmissions:10}{tcpFallbacks:10}").format(**row))
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--native", type=Path, required=True, help="folder with pqdns-sidecar")
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    options = parser.parse_args()
-    program = options.native.resolve() / "pqdns-sidecar"
-    if not program.is_file():
-        parser.error(f"there is no {program}")
-    if ISOLATED not in os.environ:
-        path = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
-        environment = {**os.environ, ISOLATED: "1", "PATH": path}
-        os.execvpe("unshare", ["unshare", "-Urn", sys.executable, *sys.argv], environment)
-
+def measure_all(transports: list[str]) -> list[Json]:
+    """Its caller has made the client's namespace."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         at_server = start_name_server(stack, folder)
-        results = [measure(program, transport, at_server, folder) for transport in CARRIED]
-    if options.json:
-        print(json.dumps({"transports": results}))
-    else:
-        report(results)
-    met = all(row["addedMs"] <= MAX_ADDED_MS and row["correct"] == CONCURRENT for row in results)
-    return 0 if met else 1
+        return [measure(transport, at_server, folder) for transport in transports]
+
+
+def ratios(transports: Sequence[str] = IN_THE_TABLE) -> list[Ratio]:
+    found = []
+    for row in in_namespace(__file__, *transports):
+        print(row)
+        if row["correct"] != CONCURRENT:
+            sys.exit(f"{row['transport']} spoilt {CONCURRENT - row['correct']} large answers")
+        work = f"Time that {row['transport']}'s sidecars add"
+        found.append(Ratio(work, "two UDP relays", "{:.3f} ms", row["addedMs"], 1, is_time=True))
+    return found
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    if (chosen := namespace_arguments()) is not None:
+        print(json.dumps(measure_all(chosen)))
+    else:
+        terminal.show(table(ratios(CARRIED)))

@@ -1,7 +1,7 @@
-"""Times pqdns-signer on a zone of delegations, and exits 1 unless it meets every target.
+"""Times pqdns-signer on a zone of delegations.
 
-ECDSA is set beside Knot's kzonesign and beside a zone ten times as large. ML-DSA-44 and Falcon-512
-are set beside liboqs called directly on one core, just before and just after.
+`ratios` sets ML-DSA-44 beside liboqs called in a loop on every core. Run by itself, this sets ECDSA
+beside Knot's kzonesign and beside a zone ten times as large, and exits 1 if a target is missed.
 """
 
 import argparse
@@ -12,17 +12,21 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from algorithms import build, direct
 from cost import Cost, measure
+from ratios import Ratio, by_turns
 
+from pqdns import native
 from pqdns.algorithms import ALGORITHMS
+from pqdns.runs import environment
 
 ORIGIN = "example."
 ECDSA = "ecdsa-p256"
-POST_QUANTUM = ["ml-dsa-44", "falcon-512"]
+ML_DSA, DELEGATIONS, TURNS = "ml-dsa-44", 100_000, 3
 
 KNOT_CONF = """\
 server:
@@ -98,6 +102,25 @@ class Bench:
         return sample
 
 
+def ratios() -> list[Ratio]:
+    cores = environment.cores()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch, "usual.zone"), DELEGATIONS, cores)
+        write_zone(bench.zone, bench.delegations)
+        build(liboqs := Path(scratch, "liboqs_rates"))
+
+        def ours() -> float:
+            return bench.signatures / bench.signer(native.path(native.SIGNER), ML_DSA).seconds
+
+        def raw() -> float:
+            with ThreadPoolExecutor(cores) as pool:
+                each = pool.map(direct, [ALGORITHMS[ML_DSA]] * cores, [liboqs] * cores)
+                return sum(rates["sign"] for rates in each)
+
+        turns = by_turns(ours, raw, TURNS)
+    return [Ratio("Signing with ML-DSA-44, a second", "liboqs on all cores", "{:,.0f}", turns, 0.9)]
+
+
 def show(name: str, rounds: list[Cost]) -> Cost:
     """Prints a row of the table, and returns its medians and its peak."""
     row = Cost(
@@ -128,7 +151,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--signer", type=executable, required=True, metavar="PATH")
     parser.add_argument("--kzonesign", type=executable, default="kzonesign", metavar="PATH")
-    parser.add_argument("--delegations", type=positive, default=100_000)
+    parser.add_argument("--delegations", type=positive, default=DELEGATIONS)
     parser.add_argument("--threads", type=positive, default=2)
     parser.add_argument("--rounds", type=positive, default=3, help="beside kzonesign")
     options = parser.parse_args()
@@ -156,15 +179,6 @@ def main() -> int:
         ]:
             text = f"ten times the zone takes {ratio:.1f} times the {what}; the target is {most}"
             verdicts.append((text, ratio <= most))
-
-        build(liboqs := Path(scratch, "liboqs_rates"))
-        for name in POST_QUANTUM:
-            before = direct(ALGORITHMS[name], liboqs)["sign"]
-            rate = usual.signatures / show(name, [usual.signer(options.signer, name)]).seconds
-            raw = (before + direct(ALGORITHMS[name], liboqs)["sign"]) / 2
-            share = rate / (raw * options.threads)
-            text = f"{name} signs {rate:,.0f} a second, {share:.0%} of {options.threads} times"
-            verdicts.append((f"{text} liboqs's {raw:,.0f}; the target is 75%", share >= 0.75))
 
     for text, met in verdicts:
         print(f"{'met' if met else 'NOT MET':8}{text}")

@@ -24,7 +24,7 @@ def call(
 ) -> Job:
     """The program inherits `descriptors`."""
     # With a death signal, the program ends even if pqdns is killed outright.
-    argv = [system.program("setpriv"), "--pdeathsig=KILL", str(native.path(name)), command]
+    argv = [system.program("setpriv"), "--pdeathsig=KILL", str(native.require(name)), command]
     messages = []
     with _in_memory() as request, _in_memory() as result:
         json.dump(job | ({"progress": True} if on_progress else {}), request)

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from pqdns.errors import Failure
+
 PACKAGED = Path(__file__).parent / "_native"
 
 SIGNER = "pqdns-signer"
@@ -13,6 +15,7 @@ TRAFFIC = "pqdns-traffic"
 SHIM = "libpqdns_shim.so"
 FULL_ANSWERS = "libpqdns_full_answers.so"
 ALL = (SIGNER, LINK, LOAD, SIDECAR, TRAFFIC, SHIM, FULL_ANSWERS)
+HOW_TO_BUILD = "in a checkout, run `make setup`, or else install pqdns again on this machine"
 
 
 def path(name: str) -> Path:
@@ -21,3 +24,10 @@ def path(name: str) -> Path:
     if folder and (own := Path(folder, name)).exists():
         return own.absolute()
     return PACKAGED / name
+
+
+def require(name: str) -> Path:
+    """`make demo` does not build them all."""
+    if not (found := path(name)).exists():
+        raise Failure(f"{name} is not built; {HOW_TO_BUILD}")
+    return found

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,8 @@ pytestmark = pytest.mark.install
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 # Another user may not be able to read the interpreter that runs the tests.
 PYTHON = shutil.which("python3", path=os.defpath) or sys.executable
+# BIND keeps no connection, and takes no datagram over 4,096 bytes.
+RESOLVERS = {"knot": [], "bind": ["resolver.software=bind", "transport=native,tcp-fresh,arrf"]}
 
 
 @pytest.fixture
@@ -27,7 +30,7 @@ def folder():
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo_also_as_an_ordinary_user(folder, source):
+def test_an_installed_copy_runs_the_demo_on_two_resolvers_also_as_an_ordinary_user(folder, source):
     # Shares the checkout's build of the dependencies, which takes minutes.
     building = {"CARGO_TARGET_DIR": str(CHECKOUT / "target")} | os.environ
     package = f"git+file://{CHECKOUT}"
@@ -38,9 +41,12 @@ def test_an_installed_copy_runs_the_demo_also_as_an_ordinary_user(folder, source
     subprocess.run([PYTHON, "-m", "venv", folder / "env"], check=True)
     subprocess.run([folder / "env/bin/pip", "install", "-q", package], check=True, env=building)
 
-    for n, user in enumerate([[], NOBODY] if os.geteuid() == 0 else [[]]):
+    users = [[], NOBODY] if os.geteuid() == 0 else [[]]
+    for (n, user), (resolver, sets) in product(enumerate(users), RESOLVERS.items()):
         argv = [*user, folder / "env/bin/pqdns", "run", "demo", "--json", "--runs", f"runs-{n}"]
+        argv += [f"--set={one}" for one in sets]
         env = {"PATH": os.defpath, "HOME": str(folder / f"home-{n}")}
         done = subprocess.run(argv, cwd=folder, env=env, stdout=subprocess.PIPE, check=True)
         cells = json.loads(done.stdout)["cells"]
-        assert [(cell["status"], cell["validated"]) for cell in cells] == [("ok", 60)] * 9
+        found = [(c["software"]["resolver"]["name"], c["status"], c["validated"]) for c in cells]
+        assert found == [(resolver, "ok", 60)] * 9

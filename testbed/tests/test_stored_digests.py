@@ -1,12 +1,14 @@
 """What is cached or stored is checked before it is used."""
 
 import hashlib
+from collections import defaultdict
 
 import pytest
 
-from harness import plan_of
+from harness import cells_of, plan_of
 from pqdns.errors import InputError
 from pqdns.node.addresses import local_addresses
+from pqdns.plan.cell import Planner
 from pqdns.scenario.inputs import stored_file
 
 
@@ -54,6 +56,25 @@ def test_a_changed_zone_of_some_traffic_is_signed_again(tmp_path, cache):
 
     right = change_one_character(zone())
     assert zone().read_text() == right
+
+
+def test_a_zone_is_signed_once_however_cells_share_it_among_their_servers(tmp_path, cache):
+    workload = {"kind": "replay", "generated": {"domains": 20, "duration": "1s"}}
+    keys = {"algorithm": "ml-dsa-44", "workload": workload}
+    planner, texts = Planner(tmp_path), defaultdict(list)
+    for cell in cells_of(tmp_path, **keys, matrix={"zones.servers": [2, 3]}):
+        plan = planner.plan(cell)
+        for node in plan.topology.servers():
+            origins, folder = plan.traffic_signer.zones_of(node, local_addresses(plan.topology))
+            for n, origin in enumerate(origins):
+                texts[origin].append((folder / f"{n}.zone").read_text())
+
+    def unsigned(text):
+        return tuple(line for line in text.splitlines() if "\tRRSIG\t" not in line)
+
+    # ML-DSA's signatures are random. Some zones have another server's address in the second cell.
+    assert {len(set(map(unsigned, own))) for own in texts.values()} == {1, 2}
+    assert all(len(set(own)) == len(set(map(unsigned, own))) for own in texts.values())
 
 
 def test_an_upload_that_changed_is_refused(tmp_path, monkeypatch):

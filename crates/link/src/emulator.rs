@@ -1,9 +1,10 @@
 //! Decides each packet's fate and holds it until it is due. Times are monotonic nanoseconds.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use etherparse::IpNumber;
+use foldhash::{HashMap, HashMapExt};
 use hdrhistogram::Histogram;
 
 use crate::bottleneck::{Bottleneck, Direction};

@@ -1,8 +1,9 @@
 //! A map of bounded size that forgets what has gone unused longest.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::mem;
+
+use foldhash::{HashMap, HashMapExt};
 
 /// Keeps at least the last `capacity` keys used, and at most twice as many.
 pub struct Recent<K, V> {

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::iter;
 
-use data_encoding::BASE64;
 use pqdns_algorithms::{Batch, Form};
 
 use crate::error::{Error, Result};
@@ -150,13 +149,16 @@ impl Signer<'_> {
                     presentation::write_line(&mut text, &owner, *ttl, *rtype, rdata);
                 }
                 for key @ Key { number, tag, .. } in self.keys_for(node, rrset) {
-                    let signature = BASE64.encode(&self.sign(&node.owner, rrset, key, batches)?);
-                    writeln!(
+                    let signature = self.sign(&node.owner, rrset, key, batches)?;
+                    write!(
                         text,
                         "{owner}\t{ttl}\tIN\tRRSIG\t\
-                         {rtype} {number} {labels} {ttl} {to} {from} {tag} {origin} {signature}"
+                         {rtype} {number} {labels} {ttl} {to} {from} {tag} {origin} "
                     )
                     .expect("a Vec takes any write");
+                    // Several times as fast as data-encoding, and signatures are most of the text.
+                    base64_simd::STANDARD.encode_append(signature, &mut text);
+                    text.push(b'\n');
                 }
             }
         }

@@ -37,7 +37,7 @@ impl Display for Data {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rrset {
     pub rtype: Rtype,
     pub ttl: u32,

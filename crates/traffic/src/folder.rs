@@ -94,7 +94,7 @@ fn write_names(questions: &Questions, mut out: impl Write) -> io::Result<(usize,
     rows.sort_by_key(|(_, asked)| Reverse(asked.queries));
     let (mut names, mut domains) = (HashSet::default(), HashSet::default());
     writeln!(out, "name\tqtype\tqueries\tdomain\trcode\tlisted")?;
-    for (Question { name, qtype }, Asked { queries, rcode }) in rows {
+    for (Question { name, qtype }, Asked { queries, rcode, .. }) in rows {
         let domain = suffix::registrable(name);
         names.insert(name);
         domains.extend(domain);

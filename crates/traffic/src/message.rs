@@ -7,6 +7,7 @@ use domain::base::{Message, ParsedRecord};
 use domain::rdata::AllRecordData;
 
 use crate::answers::{Data, MAX_CHAIN, Rrset};
+use crate::intake::fingerprint;
 use crate::name::{self, Name};
 use crate::spool::Edns;
 use crate::summary::Skip;
@@ -42,6 +43,36 @@ pub struct Reply {
     pub rcode: Option<OptRcode>,
     /// The CNAMEs from the question's name, and then the data.
     pub chain: Vec<(Name, Rrset)>,
+    pub outline: Outline,
+}
+
+/// Enough of a chain to tell that it adds nothing to an earlier one, without looking up its names.
+#[derive(Clone, Copy, Default)]
+pub struct Outline {
+    /// Of its types and its CNAMEs' targets. 0 if it is too long to outline.
+    fingerprint: u32,
+    ttls: [u32; 3],
+}
+
+impl Outline {
+    fn of(chain: &[(Name, Rrset)]) -> Self {
+        let mut outline = Self::default();
+        if chain.len() <= outline.ttls.len() {
+            for ((_, rrset), ttl) in chain.iter().zip(&mut outline.ttls) {
+                *ttl = rrset.ttl;
+                outline.fingerprint =
+                    fingerprint((outline.fingerprint, rrset.rtype, rrset.alias()));
+            }
+        }
+        outline
+    }
+
+    /// For two replies to one question.
+    pub fn adds_nothing_to(&self, earlier: &Self) -> bool {
+        self.fingerprint != 0
+            && self.fingerprint == earlier.fingerprint
+            && (self.ttls.iter().zip(earlier.ttls)).all(|(&ttl, highest)| ttl <= highest)
+    }
 }
 
 pub fn is_reply(data: &[u8]) -> bool {
@@ -101,6 +132,7 @@ pub fn reply(data: &[u8]) -> Option<Reply> {
         truncated: message.header().tc(),
         rcode: None,
         chain: Vec::new(),
+        outline: Outline::default(),
     };
     if reply.truncated || is_referral(&message)? {
         return Some(reply);
@@ -109,6 +141,7 @@ pub fn reply(data: &[u8]) -> Option<Reply> {
     reply.rcode = Some(rcode);
     if matches!(rcode, OptRcode::NOERROR | OptRcode::NXDOMAIN) {
         reply.chain = chain(&message, &reply.question)?;
+        reply.outline = Outline::of(&reply.chain);
     }
     Some(reply)
 }
@@ -148,16 +181,15 @@ fn chain(message: &Message<&[u8]>, question: &Question) -> Option<Vec<(Name, Rrs
             }
         }
     }
-    let (mut chain, mut at) = (Vec::new(), question.name.clone());
+    let mut chain: Vec<(Name, Rrset)> = Vec::new();
     while chain.len() < MAX_CHAIN
-        && let Some(index) = (rrsets.iter()).position(|(name, _)| *name == at)
+        && let at =
+            (chain.iter().rev().find_map(|(_, rrset)| rrset.alias())).unwrap_or(&question.name)
+        && let Some(index) = (rrsets.iter()).position(|(name, _)| name == at)
     {
         let (owner, mut rrset) = rrsets.remove(index);
         rrset.data.sort();
         rrset.data.dedup();
-        if let Some(target) = rrset.alias() {
-            at = target.clone();
-        }
         chain.push((owner, rrset));
     }
     Some(chain)

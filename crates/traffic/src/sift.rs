@@ -5,7 +5,8 @@
 //! interface. So a client that sends the same IPv6 datagram twice within 1 ms counts once.
 
 use std::collections::VecDeque;
-use std::io;
+use std::sync::mpsc::{self, SyncSender};
+use std::{io, mem, thread};
 
 use foldhash::HashMap;
 
@@ -13,11 +14,13 @@ use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::job::Job;
 use crate::lookups::Verdict;
-use crate::spool::Query;
+use crate::spool::{Query, Spool};
 use crate::summary::{Ignore, Skip, Summary, Unused};
 use crate::traffic::Traffic;
 
 const DEFAULT_RATE: f64 = 100.0;
+/// Queries go to the thread that writes them this many at a time.
+const BATCH: usize = 4096;
 const SECOND: u64 = 1_000_000;
 /// No client repeats a datagram this soon.
 const COPY_MICROS: u64 = 1000;
@@ -97,47 +100,23 @@ pub fn write(traffic: Traffic, job: &Job, verdicts: &[Verdict], logged: Logged) 
         ..
     } = traffic;
     let mut folder = Folder::new(&job.output, questions)?;
-    let (mut copies, mut second) = (Copies::default(), Vec::<Query>::new());
-    let mut kept = 0u64;
-    spool.drain(|mut query| {
-        let reason: Option<Unused> = match query.route.map(|route| verdicts[route as usize]) {
-            _ if query.marks.is_reply && logged.may_have_query_for(query.micros) => {
-                Some(Ignore::Reply.into())
-            }
-            _ if copies.is_copy(&query) => Some(Skip::Duplicate.into()),
-            Some(Verdict::Lookups) => Some(Skip::OwnLookup.into()),
-            Some(Verdict::LookupsIfIterative) if query.marks.is_iterative => {
-                Some(Skip::OwnLookup.into())
-            }
-            _ => None,
+    thread::scope(|scope| {
+        let (batches, to_write) = mpsc::sync_channel::<Vec<Query>>(4);
+        let write = || {
+            to_write
+                .into_iter()
+                .flatten()
+                .try_for_each(|query| folder.add(query))
         };
-        tally(&mut summary, &query, reason.is_none());
-        if let Some(reason) = reason {
-            summary.count(reason);
-            return Ok(());
-        }
-        // Modelled queries are evenly spaced, and modelled clients take turns.
-        if summary.timing == "modelled" {
-            query.micros = (kept as f64 * 1e6 / job.rate.unwrap_or(DEFAULT_RATE)).round() as u64;
-        }
-        if summary.clients_modelled {
-            query.client = kept as u32 % job.clients.map_or(1, u32::from);
-        }
-        kept += 1;
-        if !summary.whole_seconds {
-            return folder.add(query);
-        }
-        if second
-            .first()
-            .is_some_and(|first| first.micros != query.micros)
-        {
-            spread(&mut second, &mut folder)?;
-        }
-        second.push(query);
-        Ok(())
+        let writer = thread::Builder::new().spawn_scoped(scope, write)?;
+        let sifted = sift(spool, job, verdicts, logged, &mut summary, batches);
+        writer
+            .join()
+            .expect("the writer does not panic")
+            .and(sifted)
     })?;
-    spread(&mut second, &mut folder)?;
 
+    let kept = folder.queries;
     if summary.capture.is_some()
         && (summary.skipped_because.get(&Skip::Incomplete)).is_some_and(|&cut| cut * 100 > kept)
     {
@@ -154,6 +133,60 @@ pub fn write(traffic: Traffic, job: &Job, verdicts: &[Verdict], logged: Logged) 
     folder.finish(&answers, summary)
 }
 
+fn sift(
+    spool: Spool,
+    job: &Job,
+    verdicts: &[Verdict],
+    logged: Logged,
+    summary: &mut Summary,
+    batches: SyncSender<Vec<Query>>,
+) -> io::Result<()> {
+    let (mut copies, mut batch) = (Copies::default(), Vec::<Query>::new());
+    let whole_seconds = summary.whole_seconds;
+    let send = |batch: &mut Vec<Query>| {
+        if whole_seconds {
+            spread(batch);
+        }
+        // It fails only once the writer has, whose error is the one reported.
+        let sent = batches.send(mem::take(batch));
+        sent.map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe))
+    };
+    let mut kept = 0u64;
+    spool.drain(|mut query| {
+        let reason: Option<Unused> = match query.route.map(|route| verdicts[route as usize]) {
+            _ if query.marks.is_reply && logged.may_have_query_for(query.micros) => {
+                Some(Ignore::Reply.into())
+            }
+            _ if copies.is_copy(&query) => Some(Skip::Duplicate.into()),
+            Some(Verdict::Lookups) => Some(Skip::OwnLookup.into()),
+            Some(Verdict::LookupsIfIterative) if query.marks.is_iterative => {
+                Some(Skip::OwnLookup.into())
+            }
+            _ => None,
+        };
+        tally(summary, &query, reason.is_none());
+        if let Some(reason) = reason {
+            summary.count(reason);
+            return Ok(());
+        }
+        // Modelled queries are evenly spaced, and modelled clients take turns.
+        if summary.timing == "modelled" {
+            query.micros = (kept as f64 * 1e6 / job.rate.unwrap_or(DEFAULT_RATE)).round() as u64;
+        }
+        if summary.clients_modelled {
+            query.client = kept as u32 % job.clients.map_or(1, u32::from);
+        }
+        kept += 1;
+        let ends_a_second = batch.last().is_some_and(|last| last.micros != query.micros);
+        if batch.len() >= BATCH && (ends_a_second || !whole_seconds) {
+            send(&mut batch)?;
+        }
+        batch.push(query);
+        Ok(())
+    })?;
+    send(&mut batch)
+}
+
 fn tally(summary: &mut Summary, query: &Query, is_kept: bool) {
     let marks = query.marks;
     match &mut summary.capture {
@@ -168,12 +201,11 @@ fn tally(summary: &mut Summary, query: &Query, is_kept: bool) {
 }
 
 /// As logged, all the queries of a second would be replayed in one burst.
-fn spread(second: &mut Vec<Query>, folder: &mut Folder) -> io::Result<()> {
-    let count = second.len() as u64;
-    (0..)
-        .zip(second.drain(..))
-        .try_for_each(|(place, mut query)| {
+fn spread(queries: &mut [Query]) {
+    for second in queries.chunk_by_mut(|one, other| one.micros == other.micros) {
+        let count = second.len() as u64;
+        for (place, query) in (0..).zip(second) {
             query.micros += place * SECOND / count;
-            folder.add(query)
-        })
+        }
+    }
 }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use crate::answers::Answers;
 use crate::error::{Error, Result};
-use crate::message::{Question, Reply};
+use crate::message::{Outline, Question, Reply};
 use crate::spool::{Edns, Query, Spool};
 use crate::summary::Summary;
 
@@ -25,6 +25,8 @@ pub const PLAIN_EDNS: Option<Edns> = Some(Edns {
 pub struct Asked {
     pub queries: u64,
     pub rcode: Option<OptRcode>,
+    /// Of the latest reply that was learned from.
+    learned: Outline,
 }
 
 impl Asked {
@@ -83,12 +85,15 @@ impl Traffic {
     }
 
     /// Keeps what a reply says, if its question was asked.
-    pub fn learn(&mut self, reply: Reply) -> Option<u32> {
+    pub fn learn(&mut self, reply: &Reply) -> Option<u32> {
         let (number, _, asked) = self.questions.get_full_mut(&reply.question)?;
         asked.answered(reply.rcode);
-        for (owner, rrset) in reply.chain {
-            if !self.answers.add(&owner, rrset) {
-                break;
+        if !reply.outline.adds_nothing_to(&asked.learned) {
+            asked.learned = reply.outline;
+            for (owner, rrset) in &reply.chain {
+                if !self.answers.add(owner, rrset.clone()) {
+                    break;
+                }
             }
         }
         Some(number as u32)

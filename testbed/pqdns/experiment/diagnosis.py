@@ -39,7 +39,7 @@ def diagnose() -> Iterator[Check]:
     signer = system.version_of(native.path(native.SIGNER))
     problem = f"{', '.join(absent)} not found" if absent else "the signer does not start"
     built = signer is not None and not absent
-    detail = signer if signer and built else f"{problem}; install pqdns again on this machine"
+    detail = signer if signer and built else f"{problem}; {native.HOW_TO_BUILD}"
     yield Check(name="pqdns's own programs", passed=built, detail=detail)
     limit, least = processes.descriptor_limit(), processes.MIN_DESCRIPTORS
     detail = f"`ulimit -n` allows {limit:,}, and a cell needs {least:,}"

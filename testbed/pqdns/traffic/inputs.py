@@ -68,5 +68,5 @@ def _generated(kind: str, settings: Generated, seed: int) -> Traffic:
         jobs.call(native.TRAFFIC, "generate", job | {"output": str(folder)})
         record_digests(folder)
 
-    recipe = json.dumps([digest(native.path(native.TRAFFIC)), job])
+    recipe = json.dumps([digest(native.require(native.TRAFFIC)), job])
     return cached(hashlib.sha256(recipe.encode()).hexdigest(), generate)

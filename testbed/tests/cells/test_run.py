@@ -196,3 +196,17 @@ def test_a_damaged_run_is_refused_and_not_shown_smaller(
     copy = shutil.copytree(outcome.result["path"], tmp_path / "copy")
     damage(next(copy.glob(pattern)))
     assert message in pqdns("show", copy, status=2).stderr
+
+
+def test_other_batches_run_during_a_slow_cells_queries_but_not_during_each_others(tmp_path):
+    slow = {"network.sld.delay": "70ms", "transport": "arrf-sequential", "maxUdpSize": 512}
+    cases = {"slow": slow, "one": {}, "two": {"seed": 2}}
+    keys = {"algorithm": "ml-dsa-44", "zones": {"answers": "full"}, "workload": {"queries": 2}}
+    outcome = run(tmp_path, **keys, matrix={"case": cases})
+    assert [(cell["status"], cell["validated"]) for cell in outcome.cells] == [("ok", 2)] * 3
+    slow, *quick = (outcome.cell(case=case) for case in cases)
+    assert outcome.trial(slow).side_by_side == 1
+    first = min(quick, key=lambda cell: outcome.table("queries", cell)["startNs"].min())
+    assert outcome.trial(first).side_by_side == 2
+    one, two = sorted(outcome.table("queries", cell)["startNs"].to_list() for cell in quick)
+    assert max(one) < min(two)

@@ -37,7 +37,7 @@ VERBS = get_group(app).commands
 QUICK = r"pqdns (check|algorithms|sign|verify|import)\b|pqdns-sidecar |ip |\. "
 
 #: These are tests or benchmarks themselves, or what every test needs first.
-SUITES = r"make (setup|test[\w-]*|bench[\w-]*|fuzz|soak)\b"
+SUITES = r"make (setup|test[\w-]*|bench[\w-]*|endurance|fuzz|soak)\b"
 
 #: What needs a cluster, outside data or a long build, with the test that does the same.
 ELSEWHERE = {

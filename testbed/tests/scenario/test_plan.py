@@ -2,7 +2,7 @@ import pytest
 
 from harness import cells_of, plan_of, pqdns, scenario_file, zone_file
 from pqdns.errors import InputError
-from pqdns.experiment.schedule import batches
+from pqdns.experiment.schedule import batches, slow_cells
 from pqdns.plan.trust import chain_of_trust, outside_rfc_4035
 
 DOUBLE = [{"algorithm": "ecdsa-p256"}, {"algorithm": "ml-dsa-44"}]
@@ -135,3 +135,16 @@ def test_heavy_queries_share_the_machine_only_on_long_links(delay, sizes):
     heavy = {"algorithm": "sphincs-sha2-128s", "zones": {"answers": "full"}}
     cells = cells_of(**heavy, network={"delay": delay}, matrix={"transport": ["udp", "arrf"]})
     assert [len(batch) for batch in batches(cells, cores=2, most=None, seed=1)] == sizes
+
+
+def test_only_cells_that_wait_seconds_on_long_links_run_beside_other_batches():
+    def slow(most=64, **other):
+        cases = {"near": {"network.delay": "10ms"}, "far": {"network.delay": "200ms"}}
+        cases |= {name: {"network.delay": name} for name in ("600ms", "700ms")}
+        cases |= {"narrow": {"network.bandwidth": "1kB/s", "network.delay": "10ms"}, "other": other}
+        cells = cells_of(algorithm="ml-dsa-44", matrix={"case": cases})
+        return [cell.labels["case"] for cell in slow_cells(cells, cores=2, most=most)]
+
+    assert slow() == ["700ms", "600ms"]
+    assert slow(most=2) == ["700ms"]
+    assert slow(most=1) == slow(**{"workload.kind": "replay"}) == []

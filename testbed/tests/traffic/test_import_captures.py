@@ -163,6 +163,22 @@ def test_answers_are_kept_so_that_they_can_stand_in_zones(imported):
     ]
 
 
+def test_a_reply_like_an_earlier_one_can_still_raise_a_ttl_or_finish_a_chain(imported):
+    www, alias, edge = query("a.com"), "a.com. {} CNAME b.net.", "b.net. {} A 192.0.2.1"
+    ttls = [(9, 20), (8, 19), (7, 30), (60, 1), (59, 29)]
+    replies = [[alias.format(9)], *([alias.format(a), edge.format(b)] for a, b in ttls)]
+    traffic = imported(pcap([packet for own in replies for packet in exchange(www, *own)]))
+    assert traffic.answers().select("owner", "ttl").rows() == [("a.com.", 60), ("b.net.", 30)]
+
+
+def test_a_long_capture_keeps_its_order_and_each_reply_meets_its_query(imported):
+    names = [f"site{n}.com." for n in range(4500)]
+    packets = [p for name in names for p in exchange(query(name), f"{name} 9 A 192.0.2.1")]
+    traffic = imported(pcap(packets, micros=[0] * len(packets)))
+    assert questions(traffic.pellet) == [f"{name} A" for name in names]
+    assert traffic.answers()["owner"].to_list() == names
+
+
 def test_anonymized_traffic_has_the_same_shape_and_none_of_the_words(imported):
     records = {
         "A": "203.0.113.9",

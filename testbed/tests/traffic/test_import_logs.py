@@ -341,3 +341,9 @@ def test_dnstap_gives_each_clients_query_once_with_its_answer(imported, kinds):
 def test_what_cannot_be_read_right_is_refused(imported, contents, why):
     with pytest.raises(InputError, match=why):
         imported(*contents)
+
+
+def test_a_busy_second_is_spread_as_one(imported):
+    rows = [f"{START + n // 5000},site{n}.com" for n in range(10_000)]
+    traffic = imported("\n".join(["time,name", *rows]))
+    assert [row[0] for row in sent(traffic.pellet)] == list(range(0, 2_000_000, 200))

@@ -170,6 +170,24 @@ fn a_retry_counts_from_the_first_attempt() {
 }
 
 #[test]
+fn rows_keep_their_order_when_a_query_outlasts_those_after_it() {
+    isolated(|| {
+        serve_udp(SERVER, |query, number| {
+            vec![reply(query, 100); usize::from(number != 250)]
+        });
+        let rows = replay(0..700, json!({"timeoutNs": 3 * BRIEF}));
+        assert_eq!(rows.len(), 700);
+        for (number, row) in rows.iter().enumerate() {
+            let error = json!((number == 250).then_some("timeout"));
+            assert_has(
+                row,
+                json!({"query": number, "client": number, "error": error}),
+            );
+        }
+    });
+}
+
+#[test]
 fn a_dead_server_fails_every_query() {
     isolated(|| {
         let rows = replay([1; 9], json!({"timeoutNs": 20_000_000, "retries": 2}));

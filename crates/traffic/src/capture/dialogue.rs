@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::flows::{Flow, Flows};
 use super::proxy;
 use super::reassembly::Path;
-use crate::error::Error;
+use crate::error::Result;
 use crate::intake::{Intake, Sighting, fingerprint};
 use crate::message::{self, Question};
 use crate::spool::Marks;
@@ -19,13 +19,54 @@ impl Flow for TruncatedAt {}
 struct ProxiedFor(Option<IpAddr>);
 impl Flow for ProxiedFor {}
 
+/// Where and when a message was captured.
+#[derive(Clone, Copy)]
+pub struct Seen {
+    pub path: Path,
+    micros: u64,
+    interface: u16,
+    is_outgoing: bool,
+}
+
+impl Seen {
+    pub fn new(path: Path, micros: u64, interface: u16, is_outgoing: bool) -> Self {
+        Self {
+            path,
+            micros,
+            interface,
+            is_outgoing,
+        }
+    }
+}
+
+/// What can be told from a message alone.
+pub enum Parsed {
+    /// With the fingerprint of its datagram.
+    Query(Result<message::Query, Skip>, u32),
+    Reply(Option<message::Reply>),
+}
+
+impl Parsed {
+    pub fn of(path: Path, data: Option<&[u8]>) -> Self {
+        let Some(data) = data else {
+            return Self::Query(Err(Skip::Incomplete), 0);
+        };
+        let data = proxy_header(path, data).map_or(data, |(_, message)| message);
+        if message::is_reply(data) {
+            return Self::Reply(message::reply(data));
+        }
+        let datagram = (!path.is_tcp).then(|| fingerprint((path.source.port(), path.ip_id, data)));
+        Self::Query(message::query(data), datagram.unwrap_or(0))
+    }
+}
+
+/// A datagram's PROXY header, and the message after it.
+fn proxy_header(path: Path, data: &[u8]) -> Option<(&[u8], &[u8])> {
+    (!path.is_tcp && proxy::starts(data)).then(|| data.split_at_checked(proxy::length(data)?))?
+}
+
 #[derive(Default)]
 pub struct Dialogue {
-    /// The first error, after which nothing more is taken.
-    pub failure: Option<Error>,
-    /// These two are of the frame being read.
-    pub interface: u16,
-    pub is_outgoing: bool,
     truncated: Flows<(IpAddr, Question), TruncatedAt>,
     proxied: Flows<Path, ProxiedFor>,
 }
@@ -34,27 +75,31 @@ impl Dialogue {
     /// Returns whether it was counted, as a query or a reply.
     pub fn message(
         &mut self,
-        path: Path,
-        micros: u64,
+        seen: Seen,
         data: Option<&[u8]>,
+        parsed: &Parsed,
         intake: &mut Intake,
-    ) -> bool {
-        let port = intake.job.port();
-        let (client, data) = self.unproxied(path, data);
+    ) -> Result<bool> {
+        let (Seen { path, micros, .. }, port) = (seen, intake.job.port());
+        let client = self.proxied_client(path, data);
         if path.is_tcp && data.is_some_and(proxy::starts) {
-            return false;
+            return Ok(false);
         }
-        let is_reply = data.is_some_and(message::is_reply);
-        if path.destination.port() != port || is_reply {
-            if path.source.port() == port {
-                self.reply(path, micros, data.filter(|_| is_reply), intake);
+        let (query, fingerprint) = match parsed {
+            Parsed::Query(query, fingerprint) if path.destination.port() == port => {
+                (query, *fingerprint)
             }
-            return path.source.port() == port;
-        }
-        match self.judge(path, micros, data, intake) {
-            Ok(query) if self.failure.is_none() => {
-                let datagram =
-                    (!path.is_tcp).then(|| fingerprint((path.source.port(), path.ip_id, data)));
+            _ if path.source.port() != port => return Ok(false),
+            _ => {
+                intake.traffic.summary.count(Ignore::Reply);
+                if let Parsed::Reply(reply) = parsed {
+                    self.reply(seen, reply.as_ref(), intake);
+                }
+                return Ok(true);
+            }
+        };
+        match self.judge(seen, query, intake) {
+            Ok(query) => {
                 let sighting = Sighting {
                     micros,
                     client: client.or(Some(path.source.ip())),
@@ -62,9 +107,9 @@ impl Dialogue {
                     server: Some(path.destination.ip()),
                     edns: query.edns,
                     marks: Marks {
-                        fingerprint: datagram.unwrap_or(0),
-                        interface: self.interface,
-                        is_outgoing: self.is_outgoing,
+                        fingerprint,
+                        interface: seen.interface,
+                        is_outgoing: seen.is_outgoing,
                         is_captured: true,
                         is_tcp: path.is_tcp,
                         is_iterative: !query.rd,
@@ -73,54 +118,40 @@ impl Dialogue {
                     },
                     ..Sighting::default()
                 };
-                self.failure = intake.take(query.question, sighting).err();
+                intake.take(query.question.clone(), sighting)?;
             }
-            Ok(_) => {}
             Err(reason) => {
                 let summary = &mut intake.traffic.summary;
-                summary
-                    .capture
-                    .get_or_insert_default()
-                    .tally(path.is_tcp)
-                    .skipped += 1;
+                let capture = summary.capture.get_or_insert_default();
+                capture.tally(path.is_tcp).skipped += 1;
                 summary.count(reason);
             }
         }
-        true
+        Ok(true)
     }
 
     /// The client that a PROXY header names. A datagram has its own, and a connection has one.
-    fn unproxied<'a>(
-        &mut self,
-        path: Path,
-        data: Option<&'a [u8]>,
-    ) -> (Option<IpAddr>, Option<&'a [u8]>) {
+    fn proxied_client(&mut self, path: Path, data: Option<&[u8]>) -> Option<IpAddr> {
+        if !path.is_tcp {
+            return proxy::client(proxy_header(path, data?)?.0);
+        }
         let header = data.filter(|data| proxy::starts(data));
-        if path.is_tcp {
-            let earlier = self.proxied.take(&path).map(|ProxiedFor(client)| client);
-            let Some(client) = header.map(proxy::client).or(earlier) else {
-                return (None, data);
-            };
-            self.proxied.put(path, ProxiedFor(client));
-            return (client, data);
-        }
-        match header.and_then(|data| data.split_at_checked(proxy::length(data)?)) {
-            Some((header, message)) => (proxy::client(header), Some(message)),
-            None => (None, data),
-        }
+        let earlier = self.proxied.take(&path).map(|ProxiedFor(client)| client);
+        let client = header.map(proxy::client).or(earlier)?;
+        self.proxied.put(path, ProxiedFor(client));
+        client
     }
 
-    fn judge(
+    fn judge<'a>(
         &mut self,
-        path: Path,
-        micros: u64,
-        data: Option<&[u8]>,
+        Seen { path, micros, .. }: Seen,
+        query: &'a Result<message::Query, Skip>,
         intake: &Intake,
-    ) -> Result<message::Query, Skip> {
+    ) -> Result<&'a message::Query, Skip> {
         if !intake.job.wants(path.destination.ip()) {
             return Err(Skip::OtherServer);
         }
-        let query = message::query(data.ok_or(Skip::Incomplete)?)?;
+        let query = query.as_ref().map_err(|&reason| reason)?;
         // Whether a look-up needs TCP is for the replay to find out.
         if path.is_tcp
             && let Some(TruncatedAt(then)) =
@@ -132,22 +163,16 @@ impl Dialogue {
         Ok(query)
     }
 
-    fn reply(&mut self, path: Path, micros: u64, data: Option<&[u8]>, intake: &mut Intake) {
-        intake.traffic.summary.count(Ignore::Reply);
-        let Some(data) = data else { return };
-        intake
-            .traffic
-            .summary
-            .capture
-            .get_or_insert_default()
-            .replies += 1;
-        let server = path.source.ip();
-        let Some(reply) = (intake.job.wants(server).then(|| message::reply(data))).flatten() else {
+    fn reply(&mut self, seen: Seen, reply: Option<&message::Reply>, intake: &mut Intake) {
+        let summary = &mut intake.traffic.summary;
+        summary.capture.get_or_insert_default().replies += 1;
+        let (path, server) = (seen.path, seen.path.source.ip());
+        let Some(reply) = reply.filter(|_| intake.job.wants(server)) else {
             return;
         };
         if reply.truncated && !path.is_tcp {
             let key = (path.destination.ip(), reply.question.clone());
-            self.truncated.put(key, TruncatedAt(micros));
+            self.truncated.put(key, TruncatedAt(seen.micros));
         }
         let question = intake.traffic.learn(reply);
         intake.routes.reply(server, question);

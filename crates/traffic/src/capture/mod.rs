@@ -4,13 +4,15 @@ mod dialogue;
 pub mod flows;
 pub mod frames;
 mod link;
+mod pipeline;
 mod proxy;
 mod reassembly;
 mod stream;
 
 use std::io::{Cursor, Read};
 
-use self::dialogue::Dialogue;
+use self::dialogue::{Dialogue, Parsed, Seen};
+use self::pipeline::{Event, Feed};
 use self::reassembly::Reassembly;
 use crate::error::Result;
 use crate::input::Format;
@@ -21,6 +23,9 @@ use crate::summary::Ignore;
 pub struct Reader {
     dialogue: Dialogue,
     reassembly: Reassembly,
+    /// These two are of the latest frame.
+    interface: u16,
+    is_outgoing: bool,
 }
 
 impl Reader {
@@ -28,6 +33,8 @@ impl Reader {
         Self {
             dialogue: Dialogue::default(),
             reassembly: Reassembly::new(port),
+            interface: 0,
+            is_outgoing: false,
         }
     }
 
@@ -44,32 +51,36 @@ impl Reader {
         };
         intake.traffic.summary.read_as("capture", name);
         intake.has_times(Times::Utc)?;
-        let Self {
-            dialogue,
-            reassembly,
-        } = self;
         let (mut packets, mut unread, mut unknown_type) = (0, 0u64, 0);
-        let problem = frames::read(format, stream, |frame| {
-            packets += 1;
-            let (interface, is_outgoing) = link::interface(frame.link_type, frame.data);
-            dialogue.interface = fingerprint((intake.file, frame.interface, interface)) as u16;
-            dialogue.is_outgoing = is_outgoing;
-            let mut is_counted = false;
-            let reason = match link::ip_packet(frame.link_type, frame.data) {
-                Ok(packet) => {
-                    reassembly.packet(frame.micros, packet, 0, &mut |path, micros, data| {
-                        is_counted |= dialogue.message(path, micros, data, intake);
-                    })
+        let (file, mut is_counted) = (intake.file, false);
+        let cut = |feed: &mut Feed| {
+            frames::read(format, stream, |frame| {
+                packets += 1;
+                let (interface, is_outgoing) = link::interface(frame.link_type, frame.data);
+                let interface = fingerprint((file, frame.interface, interface)) as u16;
+                (self.interface, self.is_outgoing) = (interface, is_outgoing);
+                let mut found = |path, micros, data: Option<&[u8]>| {
+                    feed.message(Seen::new(path, micros, interface, is_outgoing), data);
+                };
+                let reason = match link::ip_packet(frame.link_type, frame.data) {
+                    Ok(packet) => self.reassembly.packet(frame.micros, packet, 0, &mut found),
+                    Err(reason) => reason,
+                };
+                if reason == Ignore::OtherLinkType {
+                    (unread, unknown_type) = (unread + 1, frame.link_type);
                 }
-                Err(reason) => reason,
-            };
-            if !is_counted {
-                intake.traffic.summary.count(reason);
+                feed.end_frame(reason)
+            })
+        };
+        let problem = pipeline::run(cut, |event| {
+            match event {
+                Event::Message(seen, data, parsed) => {
+                    is_counted |= self.dialogue.message(seen, data, parsed, intake)?;
+                }
+                Event::EndOfFrame(_) if is_counted => is_counted = false,
+                Event::EndOfFrame(reason) => intake.traffic.summary.count(reason),
             }
-            if reason == Ignore::OtherLinkType {
-                (unread, unknown_type) = (unread + 1, frame.link_type);
-            }
-            dialogue.failure.take().map_or(Ok(()), Err)
+            Ok(())
         })?;
 
         let summary = &mut intake.traffic.summary;
@@ -89,10 +100,14 @@ impl Reader {
     }
 
     pub fn finish(mut self, intake: &mut Intake) -> Result<()> {
+        let mut outcome = Ok(false);
         self.reassembly.finish(&mut |path, micros, data| {
-            self.dialogue.message(path, micros, data, intake);
+            if outcome.is_ok() {
+                let seen = Seen::new(path, micros, self.interface, self.is_outgoing);
+                outcome = (self.dialogue).message(seen, data, &Parsed::of(path, data), intake);
+            }
         });
-        self.dialogue.failure.map_or(Ok(()), Err)
+        outcome.map(drop)
     }
 }
 
