@@ -1,6 +1,8 @@
-"""The replay engine's highest rate beside dnsperf's, against the same knotd over loopback.
+"""The replay engine's highest rate beside dnsperf's, against the same NSD over loopback.
 
-The engine's rate counts only if it kept its schedule and 99% of its queries were answered.
+The engine's rate counts only if it kept its schedule and 99% of its queries were answered. dnsperf
+keeps no schedule, and waits for answers. NSD's socket can be made large enough to hold what comes
+while the server waits for a core, and knotd's cannot.
 """
 
 import re
@@ -15,7 +17,7 @@ from ratios import Ratio
 
 from pqdns.backends.local.namespace import namespace
 from pqdns.concurrency import run_interruptibly
-from pqdns.host import SCRATCH, Host
+from pqdns.host import Host
 from pqdns.node import replay
 from pqdns.scenario.units import SECOND
 from pqdns.scenario.workload import Workload
@@ -40,12 +42,14 @@ class Rates(NamedTuple):
 async def start_server(host: Host) -> None:
     records = "".join(f"host{number} A 192.0.2.1\n" for number in range(NAMES))
     (host.folder / "zone").write_text(f"$TTL 60\n@ SOA ns admin 1 60 60 60 60\n@ NS ns\n{records}")
-    (host.folder / "knot.conf").write_text(
-        f"server:\n  listen: 127.0.0.1@53\n  udp-workers: 1\n  rundir: {SCRATCH}\n"
-        f"database:\n  storage: {SCRATCH}\n"
-        f"zone:\n  - domain: example.\n    file: {host.folder}/zone\n"
+    unused = "".join(f'  {key}: ""\n' for key in ("username", "database", "pidfile", "xfrdfile"))
+    (host.folder / "nsd.conf").write_text(
+        f"server:\n{unused}  ip-address: 127.0.0.1\n  receive-buffer-size: {4 << 20}\n"
+        f"  rrl-ratelimit: 0\n  zonesdir: {host.folder}\n  xfrdir: .\n  zonelistfile: list\n"
+        "  logfile: /proc/self/fd/2\nremote-control:\n  control-enable: no\n"
+        "zone:\n  name: example.\n  zonefile: zone\n"
     )
-    await (await host.start("knotd", ["knotd", "--config", "knot.conf"])).logged("server started")
+    await (await host.start("nsd", ["nsd", "-dc", "nsd.conf"])).logged("nsd started")
 
 
 async def dnsperf_rate(host: Host, queries: Path, outstanding: int) -> float:

@@ -24,6 +24,7 @@ from ratios import Ratio, table
 
 from pqdns import native
 from pqdns.report import terminal
+from pqdns.scenario.workload import MAX_RATE
 from pqdns.transports import TRANSPORTS
 
 CARRIED = [name for name, row in TRANSPORTS.items() if row.resolver_sidecar and not row.stream]
@@ -189,8 +190,10 @@ def measure(transport: str, at_server: list[str], folder: Path) -> Json:
     with ExitStack() as stack:
         server = ["server", f"--listen={SERVER}:53", f"--upstream=127.0.0.1:{KNOT_PORT}"]
         resolver = ["resolver", f"--listen=127.0.0.1:{RESOLVER_PORT}", f"--upstream={SERVER}:53"]
-        start(stack, *at_server, str(program), *server, f"--transport={transport}")
-        start(stack, str(program), *resolver, f"--transport={transport}", f"--control={control}")
+        # With their guard, as in a cell.
+        common = [f"--transport={transport}", f"--rate-limit={MAX_RATE}"]
+        start(stack, *at_server, str(program), *server, *common)
+        start(stack, str(program), *resolver, *common, f"--control={control}")
         sidecars = Connection(("127.0.0.1", RESOLVER_PORT), stack)
         start_relays(stack, at_server)
         ends = (SERVER, KNOT_PORT), ("127.0.0.1", RESOLVER_PORT), ("127.0.0.1", RELAY_PORT)

@@ -1,5 +1,6 @@
 //! Spreads work over threads while keeping its order, and reports progress.
 
+use std::cell::Cell;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, mpsc};
@@ -17,6 +18,11 @@ const QUEUED_PER_THREAD: usize = 8;
 /// The reference code of some schemes keeps megabytes on the stack.
 pub const STACK_BYTES: usize = 16 << 20;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+thread_local! {
+    /// Whether this thread is one of `Workers::run`'s, and so has their stack.
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
 
 pub struct Workers(usize);
 
@@ -41,6 +47,12 @@ impl Workers {
         mut consume: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let size = (items.len() / (self.0 * BATCHES_PER_THREAD)).clamp(1, MAX_BATCH);
+        // Within `sign-many`, a new thread for each small zone would slow it down.
+        if self.0 == 1 && IS_WORKER.get() {
+            return items
+                .chunks(size)
+                .try_for_each(|batch| consume(work(batch)));
+        }
         let batches = Mutex::new(items.chunks(size));
         thread::scope(|scope| {
             let (queue, pending) = mpsc::sync_channel(self.0 * QUEUED_PER_THREAD);
@@ -55,6 +67,7 @@ impl Workers {
                     Some((batch, sender))
                 };
                 let worker = move || {
+                    IS_WORKER.set(true);
                     while let Some((batch, sender)) = claim() {
                         // The receiver is gone only if the consumer failed.
                         let _ = sender.send(work(batch));

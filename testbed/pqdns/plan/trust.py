@@ -2,11 +2,13 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pqdns.algorithms import is_classical
-from pqdns.scenario.settings import Settings
 from pqdns.scenario.zones import LEVELS, Key, Level
+
+if TYPE_CHECKING:
+    from pqdns.scenario.settings import Settings
 
 #: What of a zone holds against someone who has every classical private key.
 Protection = Literal["none", "keys", "all"]
@@ -30,7 +32,7 @@ class Trust:
         return self.secure and not (self.key_algorithms and self.data_algorithms)
 
 
-def chain_of_trust(settings: Settings) -> dict[Level, Trust]:
+def chain_of_trust(settings: "Settings") -> dict[Level, Trust]:
     numbers, supported = settings.numbers(), settings.resolver_numbers()
     known = {name for name in settings.used_algorithms() if numbers[name] in supported}
     keysets = {level: settings.keyset(level) for level in LEVELS}

@@ -25,6 +25,7 @@ use crate::zone::{self, Standing, Warnings, Zone};
 /// Signatures start this long ago by default, for validators whose clocks are behind.
 const BACKDATED_SECONDS: u32 = 3600;
 const DEFAULT_LIFETIME_SECONDS: u32 = 30 * 86400;
+const FEW_RECORDS: usize = 10_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -125,7 +126,9 @@ pub fn run(job: Job) -> Result<Report> {
     let written = signer.write(&zone.nodes, Output::create(&job.output)?)?;
     let records = zone::count_records(&zone.nodes) + written.signatures;
     // Freeing a large zone takes a while, for which the program's exit need not wait.
-    drop(thread::Builder::new().spawn(move || drop(zone)));
+    if records > FEW_RECORDS {
+        drop(thread::Builder::new().spawn(move || drop(zone)));
+    }
     Ok(Report {
         records,
         signatures: written.signatures,
