@@ -151,9 +151,13 @@ def matrix(folder: Path, cells: int) -> Iterator[str]:
         yield f"{len(broken)} cells ended in an error, such as: {broken[0].reason}"
     # The nodes' memory is that of one batch of cells, whose size varies.
     ours = [samples.filter(program="pqdns") for samples in lives]
+    peak = ours[-1].select(pl.max("megabytes")).item()
+    print(f"summing up and plotting them all took {peak:.0f} MB")
+    ours[-1] = ours[-1].filter(pl.col("rounds") < cells)
     early = pl.col("rounds") <= (pl.min("rounds") + pl.max("rounds")) / 2
     for number, own in enumerate(ours, 1):
         yield from growth(f"halves of start {number}", own.filter(early), own.filter(~early))
+    yield from growth("first and last resumption", ours[1], ours[-1])
 
 
 def main() -> int:

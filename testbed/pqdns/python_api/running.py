@@ -118,7 +118,7 @@ def repeat(
     reference: str, runs: Path, observer: Observer, resume: bool, trust: bool, jobs: int | None
 ) -> Run:
     _require_jobs(jobs)
-    original = reader.open_run(transfer.find(reference, runs))
+    original = reader.open_run(transfer.find(reference, runs), keep_rounds=False)
     if resume:
         repeating.require_resumable(original)
     scenario = repeating.scenario_of(original, trust, resume)
@@ -126,7 +126,9 @@ def repeat(
         # An archive is left as it is.
         writer.prepare(runs)
         with Path(reference).open("rb") as packed:
-            original = reader.open_run(transfer.adopt(packed, runs, transfer.RUN))
+            original = reader.open_run(
+                transfer.adopt(packed, runs, transfer.RUN), keep_rounds=False
+            )
     folder = runner.run(scenario, runs, observer, jobs, repeats=original, resume=resume)
     return _plotted(folder, observer)
 

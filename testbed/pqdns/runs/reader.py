@@ -134,7 +134,8 @@ def find(reference: str, runs: Path) -> Path:
     raise InputError(f"{reference[:200]} is not a run's id or folder; {known}")
 
 
-def open_run(folder: Path) -> Run:
+def open_run(folder: Path, keep_rounds: bool = True) -> Run:
+    """Without `keep_rounds` they are only checked. A thousand take 70 MB."""
     # Before the manifest is read: a writer saves its last state and only then lets go.
     being_written = _is_locked(folder)
     manifest = read_record(Manifest, folder / layout.MANIFEST)
@@ -162,7 +163,9 @@ def open_run(folder: Path) -> Run:
         for number in range(1, manifest.rounds + 1):
             file = layout.round_folder(folder, cell.id, number) / layout.TRIAL
             if manifest.state == "done" or file.exists():
-                trials[cell.id].append(_completed(_whole_trial(file, cell.id, number), cell))
+                trial = _whole_trial(file, cell.id, number)
+                if keep_rounds:
+                    trials[cell.id].append(_completed(trial, cell))
     return Run(folder, manifest, trials)
 
 

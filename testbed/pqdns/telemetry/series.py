@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from prometheus_client import Metric, generate_latest
 
@@ -17,6 +18,8 @@ Values = dict[Key, float]
 _SUFFIXES = {"histogram": ("_bucket", "_count", "_sum")}
 
 
+# Every cell has the same few hundred, and a run keeps each cell's counts.
+@lru_cache(4096)
 def key(name: str, **labels: str) -> Key:
     return f"pqdns_{name}", tuple(labels.items())
 
