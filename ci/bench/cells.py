@@ -63,9 +63,7 @@ def agree(title: str, ours: dict[str, float], theirs: dict[str, float]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", help="keep the runs here")
-    parser.add_argument(
-        "--links", default="slow,near,far", help="those to repeat alone; near is the most delicate"
-    )
+    parser.add_argument("--links", default="slow,near,far,ideal", help="those to repeat alone")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         runs = options.runs or work

@@ -61,6 +61,8 @@ def watch(
             if kill(rounds):
                 process.kill()
             time.sleep(min(pause, 2))
+    if process.returncode and not kill(len(finished(runs))):
+        sys.exit(f"pqdns ended {processes.ending(process.returncode)}")
     return pl.DataFrame(rows, MEMORY, orient="row")
 
 
@@ -139,16 +141,13 @@ def matrix(folder: Path, cells: int) -> Iterator[str]:
             yield "a stored round has changed"
         kept, command = now, ["rerun", run.folder, "--resume"]
 
-    print(dict(Counter(trial.status for own in run.trials.values() for trial in own)))
     whole = [
         cell
         for cell, own in run.trials.items()
-        if len(own) == 1 and (own[0].status != "ok" or len(run.table("queries", cell)) == QUERIES)
+        if [trial.status for trial in own] == ["ok"] and len(run.table("queries", cell)) == QUERIES
     ]
     if len(whole) != cells:
-        yield f"{cells - len(whole)} cells were lost or doubled"
-    if broken := [own[0] for own in run.trials.values() if own and own[0].status == "error"]:
-        yield f"{len(broken)} cells ended in an error, such as: {broken[0].reason}"
+        yield f"{cells - len(whole)} cells were lost, doubled or not ok"
     # The nodes' memory is that of one batch of cells, whose size varies.
     ours = [samples.filter(program="pqdns") for samples in lives]
     peak = ours[-1].select(pl.max("megabytes")).item()

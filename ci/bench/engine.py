@@ -76,7 +76,7 @@ async def try_rate(host: Host, pellet: Path, rate: float) -> tuple[bool, float]:
 
 
 async def engine_rates(host: Host, pellet: Path, around: float) -> tuple[float, float]:
-    """The most answers a second, as dnsperf counts, and the highest rate that met the standard."""
+    """The most answers a second, and the most at a rate that met the standard."""
     _, most = await try_rate(host, pellet, 2 * around)
     sustained, low, high = 0.0, around / 2, around * 2
     while high > low * PRECISION:
@@ -84,7 +84,7 @@ async def engine_rates(host: Host, pellet: Path, around: float) -> tuple[float, 
         passed, answers = await try_rate(host, pellet, rate)
         most = max(most, answers)
         if passed:
-            sustained = low = rate
+            sustained, low = answers, rate
         else:
             high = rate
     return most, sustained
@@ -112,4 +112,4 @@ def ratios() -> list[Ratio]:
         rates = run_interruptibly(measure(Path(folder)))
     print(*rates, sep="\n")
     turns = [(one.sustained, one.dnsperf) for one in rates]
-    return [Ratio("Replay engine, queries a second", "dnsperf", "{:,.0f}", turns, target=1.1)]
+    return [Ratio("Replay engine, answers a second", "dnsperf", "{:,.0f}", turns, target=1.1)]

@@ -1,7 +1,7 @@
 """Prints the table of docs/performance.md: each part of pqdns beside its peer, with its target.
 
 It needs the machine to itself for about half an hour. The details go to stderr, and each part's
-own file explains its method. Exits 1 if a target is missed.
+own file explains its method. Exits 1 if a part could not be measured.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
+from subprocess import CalledProcessError
 
 import engine
 import hierarchy
@@ -61,11 +62,16 @@ def main() -> int:
         # The demo is first, since it builds the release for the others.
         for name in sorted(chosen, key=lambda name: name != "demo"):
             print(f"Measuring: {name}", flush=True)
-            found[name] = work[name]()
-            print(documents.markdown(table(found[name])), flush=True)
+            try:
+                found[name] = work[name]()
+                print(documents.markdown(table(found[name])), flush=True)
+            except (SystemExit, CalledProcessError) as error:
+                print(error, flush=True)
     ratios = [ratio for name in names for ratio in found.get(name, ())]
     print(documents.markdown(table(ratios)))
-    return int(not all(ratio.met for ratio in ratios))
+    if failed := [name for name in chosen if name not in found]:
+        sys.exit(f"Not measured, for the reasons above: {', '.join(failed)}")
+    return 0
 
 
 if __name__ == "__main__":

@@ -48,14 +48,19 @@ def test_cached_keys_that_changed_are_made_again(tmp_path, cache):
 
 
 def test_a_changed_zone_of_some_traffic_is_signed_again(tmp_path, cache):
-    def zone():
+    def planned():
         workload = {"kind": "replay", "generated": {"domains": 3, "duration": "100ms"}}
-        plan = plan_of(tmp_path, algorithm="ed25519", zones={"servers": 1}, workload=workload)
+        return plan_of(tmp_path, algorithm="ed25519", zones={"servers": 1}, workload=workload)
+
+    def zone(plan):
         addresses = local_addresses(plan.topology)
         return plan.traffic_signer.zones_of("sld", addresses)[1] / "0.zone"
 
-    right = change_one_character(zone())
-    assert zone().read_text() == right
+    right = change_one_character(zone(planned()))
+    running = planned()
+    assert zone(running).read_text() == right
+    change_one_character(zone(running))
+    assert zone(running).read_text() == right
 
 
 def test_a_zone_is_signed_once_however_cells_share_it_among_their_servers(tmp_path, cache):

@@ -8,7 +8,7 @@ from pqdns.algorithms import ALGORITHMS, Algorithm
 from pqdns.experiment import schedule
 from pqdns.plan.hierarchy import Hierarchy
 from pqdns.plan.zones import signer
-from pqdns.scenario.matrix import Scenario
+from pqdns.scenario.matrix import Cell, Scenario
 from pqdns.scenario.network import PEERS
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.units import SECOND
@@ -37,12 +37,18 @@ def expected_seconds(
 
     `imported` has traffic by its reference, and `cluster` is how many cells a cluster runs at once.
     """
-    total = 0.0
-    for batch in schedule.batches(scenario.cells, cores, cluster, seed=1):
-        total += _CLUSTER_BATCH_SECONDS if cluster else _BATCH_SECONDS
-        total += _CELL_CORE_SECONDS * math.ceil(len(batch) / cores)
-        total += max(_waiting(cell.settings, imported) for cell in batch)
-    return total * scenario.study.rounds
+
+    def seconds(batch: list[Cell]) -> tuple[float, float]:
+        """To make it ready, and then to measure it."""
+        ready = _CLUSTER_BATCH_SECONDS if cluster else _BATCH_SECONDS
+        ready += _CELL_CORE_SECONDS * math.ceil(len(batch) / cores)
+        return ready, max(_waiting(cell.settings, imported) for cell in batch)
+
+    slow = [] if cluster else schedule.slow_cells(scenario.cells, cores, schedule.MAX_SIDE_BY_SIDE)
+    rest = [cell for cell in scenario.cells if cell not in slow]
+    others = sum(sum(seconds(batch)) for batch in schedule.batches(rest, cores, cluster, seed=1))
+    ready, waiting = seconds(slow) if slow else (0, 0)
+    return (ready + max(waiting, others)) * scenario.study.rounds
 
 
 def _waiting(settings: Settings, imported: Mapping[str, Summary]) -> float:

@@ -101,8 +101,8 @@ class _Rounds:
     light: bool
     #: A batch has it throughout. Slow cells have it for all but their queries.
     _machine: asyncio.Lock = field(default_factory=asyncio.Lock)
-    #: How many slow cells are amid their queries.
-    _slow: int = 0
+    #: The slow cells that are being measured.
+    _slow: list[Attempt] = field(default_factory=list)
 
     async def run(self, rounds: dict[int, list[Plan]], most: int) -> None:
         live = Live(self.store.manifest.id, self.store.manifest.cells)
@@ -136,10 +136,14 @@ class _Rounds:
 
     async def _batch(self, attempts: list[Attempt], title: str) -> None:
         """Starting and stopping nodes is heavy work, so none of it happens while any is timed."""
+
+        async def measure(attempt: Attempt, nth: int) -> None:
+            self._save(attempt, await self._measure(attempt, stage, nth))
+
         async with self._machine:
             try:
                 stage = await self._prepare(attempts, title)
-                await together(self._measure(a, stage, n) for n, a in enumerate(attempts))
+                await together(measure(attempt, n) for n, attempt in enumerate(attempts))
             finally:
                 await asyncio.gather(*(attempt.aclose() for attempt in attempts))
 
@@ -150,18 +154,22 @@ class _Rounds:
             async with AsyncExitStack() as held:
 
                 async def between_batches() -> None:
-                    await held.enter_async_context(self._machine)
+                    if attempt in self._slow:
+                        await held.enter_async_context(self._machine)
+                        self._slow.remove(attempt)
 
                 if attempt.trial.status == "ok":
                     attempt.testbed.after_queries = between_batches
-                await self._measure(attempt, stage, nth)
+                left = await self._measure(attempt, stage, nth)
+                # One that failed sooner has not waited yet.
+                await between_batches()
+                self._save(attempt, left)
                 await attempt.aclose()
-                self._slow -= 1
 
         try:
             async with self._machine:
                 stage = await self._prepare(attempts, title)
-                self._slow = len(attempts)
+                self._slow = list(attempts)
             await together(measure(attempt, n) for n, attempt in enumerate(attempts))
         finally:
             await asyncio.gather(*(attempt.aclose() for attempt in attempts))
@@ -182,11 +190,12 @@ class _Rounds:
             await together(on_a_core(a, stage) for a in attempts if a not in alone)
             for attempt in alone:
                 await attempt.run(*stage.steps)
-        for attempt in attempts:
-            attempt.trial.side_by_side = len(attempts) + self._slow
+        for trial in (attempt.trial for attempt in [*attempts, *self._slow]):
+            trial.side_by_side = max(trial.side_by_side, len(attempts) + len(self._slow))
         return stage
 
-    async def _measure(self, attempt: Attempt, stage: Stage, nth: int) -> None:
+    async def _measure(self, attempt: Attempt, stage: Stage, nth: int) -> int:
+        """Returns how much of its work the observer has not heard of."""
         left = total = work(attempt.plan)
 
         def advance(queries: int) -> None:
@@ -199,6 +208,9 @@ class _Rounds:
         attempt.advance = advance
         await asyncio.sleep(nth * STAGGER_SECONDS)
         await attempt.run(*stage.steps)
+        return left
+
+    def _save(self, attempt: Attempt, left: int) -> None:
         self.store.save_trial(attempt.trial, attempt.tables)
         attempt.tables.clear()
         self.observer.advanced(left)

@@ -119,10 +119,12 @@ class Sampler:
         self._task = asyncio.create_task(repeat())
 
     async def stop(self) -> list[Sample]:
-        if self._task:
-            self._task.cancel()
+        task, self._task = self._task, None
+        if task:
+            # It ends only if it could not keep its samples.
+            if not task.cancel():
+                task.result()
             self._samples.add(*await self._at_rest())
-            self._task = None
         return [tuple(row) for row in self._samples.read()]
 
     @asynccontextmanager

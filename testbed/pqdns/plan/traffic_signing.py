@@ -82,7 +82,8 @@ class TrafficSigner:
         zones, valid = self._on_node.get(node, []), validity()
         # A local cell asks before the run, and then in every round.
         key = node, hash(tuple(addresses.items()))
-        if (folder := self._folders.get(key)) is None or not folder.exists():
+        folder = self._folders.get(key)
+        if folder is None or not self._cache.still_has(folder, len(zones)):
             folder = self._folders[key] = self._cache.write_many(
                 len(zones), lambda n: self._job(zones[n], addresses) | valid, on_progress
             )

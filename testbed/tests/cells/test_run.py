@@ -205,7 +205,7 @@ def test_other_batches_run_during_a_slow_cells_queries_but_not_during_each_other
     outcome = run(tmp_path, **keys, matrix={"case": cases})
     assert [(cell["status"], cell["validated"]) for cell in outcome.cells] == [("ok", 2)] * 3
     slow, *quick = (outcome.cell(case=case) for case in cases)
-    assert outcome.trial(slow).side_by_side == 1
+    assert outcome.trial(slow).side_by_side == 2
     first = min(quick, key=lambda cell: outcome.table("queries", cell)["startNs"].min())
     assert outcome.trial(first).side_by_side == 2
     one, two = sorted(outcome.table("queries", cell)["startNs"].to_list() for cell in quick)

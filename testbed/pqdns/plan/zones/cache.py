@@ -40,12 +40,6 @@ def _digest_of_many(folder: Path, count: int) -> bytes:
     return hashlib.sha256("".join(each).encode()).hexdigest().encode()
 
 
-def _is_intact(folder: Path, count: int) -> bool:
-    with suppress(OSError):
-        return (folder / _DIGEST).read_bytes() == _digest_of_many(folder, count)
-    return False
-
-
 def _after(earlier: int, total: int, on_progress: OnProgress) -> OnProgress:
     return lambda done, _: on_progress(earlier + done, total)
 
@@ -102,12 +96,20 @@ class ZoneCache:
         whole = hashlib.sha256(b"".join(digests)).hexdigest()
         folder = self._folder / f"pqdns-{self._key('sign-many', whole)}"
         with self._lock:
-            if _is_intact(folder, count):
-                os.utime(folder)
-            else:
+            if not self.still_has(folder, count):
                 self._fill(folder, digests, job, on_progress)
             self._given.update((own, (folder, n)) for n, own in enumerate(digests))
         return folder
+
+    def still_has(self, folder: Path, count: int) -> bool:
+        """Whether a folder from `write_many` is as it was written. Asking counts as using it."""
+        with suppress(OSError):
+            if (folder / _DIGEST).read_bytes() == _digest_of_many(folder, count):
+                os.utime(folder)
+                return True
+            # Other folders may have links to the zone that changed.
+            self._given.clear()
+        return False
 
     def _fill(
         self,
