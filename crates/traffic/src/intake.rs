@@ -1,6 +1,5 @@
 //! Takes the queries that any reader finds, and holds the options to what the files have.
 
-use std::hash::{BuildHasher, Hash};
 use std::net::IpAddr;
 
 use domain::base::iana::OptRcode;
@@ -59,11 +58,6 @@ pub struct Sighting {
     pub edns: Option<Edns>,
     pub rcode: Option<OptRcode>,
     pub marks: Marks,
-}
-
-/// Never 0, and the same in every run.
-pub fn fingerprint(of: impl Hash) -> u32 {
-    (foldhash::quality::FixedState::default().hash_one(of) as u32).max(1)
 }
 
 pub struct Intake<'a> {

@@ -7,9 +7,8 @@ use domain::base::{Message, ParsedRecord};
 use domain::rdata::AllRecordData;
 
 use crate::answers::{Data, MAX_CHAIN, Rrset};
-use crate::intake::fingerprint;
 use crate::name::{self, Name};
-use crate::spool::Edns;
+use crate::spool::{Edns, fingerprint};
 use crate::summary::Skip;
 
 /// Types without a text form here, whose data can be served as it came.

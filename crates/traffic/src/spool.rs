@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
+use std::hash::{BuildHasher, Hash};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
@@ -41,6 +42,11 @@ pub struct Marks {
 pub struct Edns {
     pub size: u16,
     pub dnssec_ok: bool,
+}
+
+/// Never 0, and the same in every run.
+pub fn fingerprint(of: impl Hash) -> u32 {
+    (foldhash::quality::FixedState::default().hash_one(of) as u32).max(1)
 }
 
 impl Query {

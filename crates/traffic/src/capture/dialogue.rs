@@ -6,9 +6,9 @@ use super::flows::{Flow, Flows};
 use super::proxy;
 use super::reassembly::Path;
 use crate::error::Result;
-use crate::intake::{Intake, Sighting, fingerprint};
+use crate::intake::{Intake, Sighting};
 use crate::message::{self, Question};
-use crate::spool::Marks;
+use crate::spool::{Marks, fingerprint};
 use crate::summary::{Ignore, Skip};
 
 const RETRY_MICROS: u64 = 5_000_000;

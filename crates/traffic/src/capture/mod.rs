@@ -16,7 +16,8 @@ use self::pipeline::{Event, Feed};
 use self::reassembly::Reassembly;
 use crate::error::Result;
 use crate::input::Format;
-use crate::intake::{Intake, Times, fingerprint};
+use crate::intake::{Intake, Times};
+use crate::spool::fingerprint;
 use crate::summary::Ignore;
 
 /// What one file leaves unfinished, the next goes on with.

@@ -8,10 +8,10 @@ use domain::base::iana::{Class, OptRcode, Rcode, Rtype};
 
 use super::cells;
 use super::clock::Stamp;
-use crate::intake::{Sighting, fingerprint};
+use crate::intake::Sighting;
 use crate::message::{self, Question};
 use crate::name::{self, Name};
-use crate::spool::{Edns, Marks};
+use crate::spool::{Edns, Marks, fingerprint};
 use crate::summary::{Ignore, Skip, Unused};
 use crate::traffic::PLAIN_EDNS;
 
