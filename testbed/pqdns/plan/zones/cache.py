@@ -127,7 +127,7 @@ class ZoneCache:
                 placed = [job(n) | {"output": f"{draft}/{n}.zone"} for n in batch]
                 shown = on_progress and _after(start, len(new), on_progress)
                 signer.call("sign-many", {"jobs": placed}, shown)
-            (draft / _DIGEST).write_bytes(_digest_of_many(draft, len(digests)))
+            files.write(draft / _DIGEST, _digest_of_many(draft, len(digests)))
             # It fails if another process signed the same zones meanwhile.
             with suppress(OSError):
                 draft.rename(folder)
