@@ -30,6 +30,7 @@ packages:
 .venv/demo.stamp: requirements.lock pyproject.toml ci/hatch_build.py $(RUST)
 	$(PYTHON) -m venv .venv
 	$(PIP_LOCKED) hatchling editables
+	@echo "Compiling the Rust programs takes a few minutes."
 	PQDNS_DEMO_ONLY=1 $(PIP_LOCKED) --no-build-isolation --editable .
 	@touch $@
 
