@@ -13,6 +13,7 @@ from pqdns.node import replay
 from pqdns.runs.records import Trial
 from pqdns.runs.spool import Spool
 from pqdns.runs.verdicts import Invalid
+from pqdns.software.drivers import COUNTED
 from pqdns.traffic.folder import Traffic, record_digests
 
 SMALL = {"domains": 30, "rate": 60, "duration": "2s", "clients": 5}
@@ -142,3 +143,18 @@ def test_a_late_generator_or_an_unplanned_answer_makes_the_round_invalid(tmp_pat
 
     workload = {"traffic": "builtin:zipf", "generated": SMALL, "duration": "300ms"}
     in_testbed(tmp_path, work, algorithm="ecdsa-p256", zones=ZONES, workload=workload)
+
+
+def test_knot_resolver_hands_over_the_samples_of_a_long_replay(tmp_path):
+    samples = 5 * 4 * 3600
+
+    async def work(testbed):
+        driver = testbed.resolver.resolver
+        await driver.start_counting()
+        await driver._evaluate(f"for _ = 1, {samples} do pqdns_sample() end")
+        return await driver.stop_counting()
+
+    workload = {"kind": "replay", "generated": {"domains": 3, "duration": "100ms"}}
+    counted = in_testbed(tmp_path, work, algorithm="ed25519", workload=workload)
+    assert len(counted.samples) >= samples + 2
+    assert {len(row) for row in counted.samples} == {len(COUNTED)}

@@ -90,10 +90,10 @@ class KnotResolver(ResolverDriver):
         await self._lua("pqdns_start_counting()")
 
     async def stop_counting(self) -> Counted:
-        overflows, *rows = (await self._evaluate("pqdns_stop_counting()")).strip("'").split()
+        overflows = await self._evaluate("pqdns_stop_counting()")
         if not overflows.isdecimal():
-            said = f"{overflows} {' '.join(rows)[:200]}"
-            raise Failure(f"{self.program.name} lost its counts: {said}")
+            raise Failure(f"{self.program.name} lost its counts: {overflows[:200]}")
+        rows = (self.host.scratch / "counts").read_text().split()
         return Counted([list(map(int, row.split(","))) for row in rows], int(overflows))
 
     async def statistics(self) -> dict[str, float]:

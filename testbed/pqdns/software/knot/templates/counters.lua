@@ -62,24 +62,31 @@ local function validations()
   return count, time
 end
 
-local rows, timer, clears, now = {}, nil, 0, ffi.new('int64_t[2]')
-local function sample()
+-- The rows go to a file. The control socket takes time with the square of a reply's length, which
+-- for the rows of two hours is over half a minute.
+local rows, timer, clears, now = nil, nil, 0, ffi.new('int64_t[2]')
+function pqdns_sample()
   ffi.C.pqdns_clock_gettime(0, now)
-  rows[#rows + 1] = string.format('%.0f%09d' .. string.rep(',%.0f', 9), tonumber(now[0]),
-    tonumber(now[1]), requests, hits, finished, asked, responses, signed, signatures, validations())
+  assert(rows:write(string.format('%.0f%09d' .. string.rep(',%.0f', 9) .. '\n', tonumber(now[0]),
+    tonumber(now[1]), requests, hits, finished, asked, responses, signed, signatures,
+    validations())))
 end
 
 function pqdns_start_counting()
-  if timer then event.cancel(timer) end
-  rows, clears, retries_due = {}, cache.stats().clear, 0
-  sample()
-  timer = event.recurrent(SAMPLE_MS, sample)
+  if timer then
+    event.cancel(timer)
+    rows:close()
+  end
+  rows, clears, retries_due = assert(io.open('counts', 'w')), cache.stats().clear, 0
+  pqdns_sample()
+  timer = event.recurrent(SAMPLE_MS, pqdns_sample)
   return true
 end
 
 function pqdns_stop_counting()
   event.cancel(timer)
   timer = nil
-  sample()
-  return string.format('%d %s', cache.stats().clear - clears, table.concat(rows, ' '))
+  pqdns_sample()
+  assert(rows:close())
+  return cache.stats().clear - clears
 end
