@@ -62,8 +62,8 @@ local function validations()
   return count, time
 end
 
--- The rows go to a file. The control socket takes time with the square of a reply's length, which
--- for the rows of two hours is over half a minute.
+-- The rows go to a file. A reply of a megabyte or more, as an hour's rows make, never comes whole
+-- through the control socket.
 local rows, timer, clears, now = nil, nil, 0, ffi.new('int64_t[2]')
 function pqdns_sample()
   ffi.C.pqdns_clock_gettime(0, now)
