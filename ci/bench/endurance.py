@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -50,8 +50,11 @@ def watch(
     *arguments: str | Path,
     pause: float = 0.5,
     kill: Callable[[int], bool] = lambda _: False,
-) -> pl.DataFrame:
-    """Runs a command to its end, or until `kill` says so of the rounds that it has stored."""
+) -> Generator[str, None, pl.DataFrame]:
+    """Runs a command to its end, or until `kill` says so of the rounds that it has stored.
+
+    Like the trials, it yields what went wrong. It returns the samples of memory.
+    """
     argv = [sys.executable, "-m", "pqdns", *arguments, "--runs", runs, "--json"]
     rows = []
     with subprocess.Popen(argv, stdout=subprocess.DEVNULL) as process:
@@ -62,7 +65,7 @@ def watch(
                 process.kill()
             time.sleep(min(pause, 2))
     if process.returncode and not kill(len(finished(runs))):
-        sys.exit(f"pqdns ended {processes.ending(process.returncode)}")
+        yield f"pqdns ended {processes.ending(process.returncode)}"
     return pl.DataFrame(rows, MEMORY, orient="row")
 
 
@@ -91,7 +94,8 @@ def replay(folder: Path, seconds: int, rate: int) -> Iterator[str]:
     generated = {"domains": 2000, "rate": rate, "duration": f"{seconds}s"}
     workload = {"traffic": "builtin:zipf", "generated": generated}
     scenario = {"name": "long", "algorithm": "ml-dsa-44", "transport": "arrf", "workload": workload}
-    samples = watch(runs := folder / "runs", "run", written(folder, scenario), pause=seconds / 1000)
+    runs = folder / "runs"
+    samples = yield from watch(runs, "run", written(folder, scenario), pause=seconds / 1000)
     samples.write_csv(folder / "memory.csv")
     run = only_run(runs)
     [(cell, [trial])] = run.trials.items()
@@ -131,7 +135,7 @@ def matrix(folder: Path, cells: int) -> Iterator[str]:
     for life in range(KILLS + 1):
         # The last is left to end by itself.
         enough = cells * (life + 1) // (KILLS + 1) + (life == KILLS)
-        lives.append(watch(runs, *command, kill=enough.__le__))
+        lives.append((yield from watch(runs, *command, kill=enough.__le__)))
         run, now = only_run(runs), checksums(runs)
         print(f"{len(finished(runs)):,} cells are stored, and the run is {run.manifest.state}")
         if (run.manifest.state == "done") != (life == KILLS):
