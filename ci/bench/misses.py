@@ -168,14 +168,15 @@ def rate_of(turns: list[Turn]) -> float:
 
 def summary(transport: str, turns: Turns, comparison: Comparison) -> dict[str, Any]:
     own, peers = (max(turns[t].values(), key=rate_of) for t in (transport, comparison.peer))
-    ratios = [turn.rate / peer.rate for turn, peer in zip(own, peers, strict=True)]
+    rates = [(turn.rate, peer.rate) for turn, peer in zip(own, peers, strict=True)]
+    shares = [ours / theirs for ours, theirs in rates]
     return {
         "transport": transport,
         "turns": len(own),
         "perSecond": {n: rate_of(each) for n, each in turns[transport].items()},
-        "ratio": median(ratios),
-        "range": [min(ratios), max(ratios)],
-        "turnRates": [(turn.rate, peer.rate) for turn, peer in zip(own, peers, strict=True)],
+        "ratio": median(shares),
+        "range": [min(shares), max(shares)],
+        "turnRates": rates,
         "serverDrops": median(turn.drops for turn in own),
         "cpuUsPerQuery": {name: median(turn.cpu[name] for turn in own) for name in own[0].cpu},
     }

@@ -7,8 +7,8 @@ from pqdns import interrupts
 
 
 def main() -> None:
-    # Imports and plans make many objects that last. At the default of 700, looking through them
-    # for garbage takes a fifth of a short command's time.
+    # Imports and plans make many objects that last. At the default of 700, Python would keep
+    # looking through them for garbage.
     gc.set_threshold(20_000)
     try:
         with interrupts.on_signals():

@@ -24,6 +24,7 @@ from pqdns.telemetry.live import Live
 
 #: Cells with equal delays would otherwise all want the CPU at the same instants.
 STAGGER_SECONDS = 0.0137
+*_BEFORE, _TIMED = STAGES
 
 
 class Observer(Protocol):
@@ -138,11 +139,11 @@ class _Rounds:
         """Starting and stopping nodes is heavy work, so none of it happens while any is timed."""
 
         async def measure(attempt: Attempt, nth: int) -> None:
-            self._save(attempt, await self._measure(attempt, stage, nth))
+            self._save(attempt, await self._measure(attempt, nth))
 
         async with self._machine:
             try:
-                stage = await self._prepare(attempts, title)
+                await self._prepare(attempts, title)
                 await together(measure(attempt, n) for n, attempt in enumerate(attempts))
             finally:
                 await asyncio.gather(*(attempt.aclose() for attempt in attempts))
@@ -160,7 +161,7 @@ class _Rounds:
 
                 if attempt.trial.status == "ok":
                     attempt.testbed.after_queries = between_batches
-                left = await self._measure(attempt, stage, nth)
+                left = await self._measure(attempt, nth)
                 # One that failed sooner has not waited yet.
                 await between_batches()
                 self._save(attempt, left)
@@ -168,33 +169,31 @@ class _Rounds:
 
         try:
             async with self._machine:
-                stage = await self._prepare(attempts, title)
+                await self._prepare(attempts, title)
                 self._slow = list(attempts)
             await together(measure(attempt, n) for n, attempt in enumerate(attempts))
         finally:
             await asyncio.gather(*(attempt.aclose() for attempt in attempts))
 
-    async def _prepare(self, attempts: list[Attempt], title: str) -> Stage:
-        """Takes them through every stage before the timed one, which it returns."""
+    async def _prepare(self, attempts: list[Attempt], title: str) -> None:
+        """Takes them up to the timed stage."""
         cores = asyncio.Semaphore(environment.cores() + 1)
 
         async def on_a_core(attempt: Attempt, stage: Stage) -> None:
             async with cores:
                 await attempt.run(*stage.steps)
 
-        for stage in STAGES:
+        for stage in _BEFORE:
             self.observer.stage(f"{title}: {stage.doing}")
-            if stage.timed:
-                break
             alone = [attempt for attempt in attempts if stage.alone(attempt.plan.settings)]
             await together(on_a_core(a, stage) for a in attempts if a not in alone)
             for attempt in alone:
                 await attempt.run(*stage.steps)
         for trial in (attempt.trial for attempt in [*attempts, *self._slow]):
             trial.side_by_side = max(trial.side_by_side, len(attempts) + len(self._slow))
-        return stage
+        self.observer.stage(f"{title}: {_TIMED.doing}")
 
-    async def _measure(self, attempt: Attempt, stage: Stage, nth: int) -> int:
+    async def _measure(self, attempt: Attempt, nth: int) -> int:
         """Returns how much of its work the observer has not heard of."""
         left = total = work(attempt.plan)
 
@@ -207,7 +206,7 @@ class _Rounds:
 
         attempt.advance = advance
         await asyncio.sleep(nth * STAGGER_SECONDS)
-        await attempt.run(*stage.steps)
+        await attempt.run(*_TIMED.steps)
         return left
 
     def _save(self, attempt: Attempt, left: int) -> None:

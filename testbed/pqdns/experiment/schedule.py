@@ -25,8 +25,8 @@ MIN_SHARED_WAIT = 8 * MILLISECOND
 #: or this time if it is more.
 MAX_DISTURBED_SHARE, MAX_DISTURBED = 0.02, 500 * MICROSECOND
 
-#: A cell is slow if each of its queries waits this long, and none of its round trips is shorter
-#: than this. Other cells' starting adds milliseconds to it.
+#: A cell is slow if each of its queries waits this long, and its round trip to the SLD is at
+#: least this. Other cells' starting adds milliseconds to it.
 SLOW_QUERY, SLOW_ROUND_TRIP = 2 * SECOND, 100 * MILLISECOND
 
 _CPU_PER_EXCHANGE = 1200 * MICROSECOND
