@@ -13,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
+import polars as pl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -22,6 +23,7 @@ from pqdns.regression import gate, history
 from pqdns.telemetry import catalogue
 
 TOKEN = secrets.token_hex(16)
+CASES = ("tcp", "cookies")
 
 
 @pytest.fixture(scope="module")
@@ -67,18 +69,28 @@ def test_knot_the_kernel_and_the_sidecars_agree_with_the_packets(watched):
 
     def totals(metric, where=""):
         found = watched.prometheus.totals(outcome, metric, where=where)
-        return {case: found.get((outcome.cell(case=case)["id"],)) for case in ("tcp", "cookies")}
+        return {case: found.get((outcome.cell(case=case)["id"],)) for case in CASES}
 
-    def opened(case):
-        packets = outcome.table("packets", outcome.cell(case=case))
-        return len(packets.filter(src="resolver", tcpFlags="S"))
+    def sent(*conditions, **columns):
+        tables = {case: outcome.table("packets", outcome.cell(case=case)) for case in CASES}
+        return {case: len(own.filter(*conditions, **columns)) for case, own in tables.items()}
 
+    # A resolver asks again when a busy machine delays an answer, so 40 is only the least.
+    truncated, asked = sent(src="sld", dnsTruncated=True), sent(dst="sld", protocol="udp")
+    streams = sent(src="sld", protocol="tcp", dnsResponse=True)["cookies"]
+    assert min(*truncated.values(), asked["tcp"], streams) >= 40
     assert totals("resolver_answers_total") == {"tcp": 40, "cookies": 40}
-    assert totals("truncations_total") == {"tcp": 40, "cookies": 40}
-    assert totals("server_requests_total", 'node="sld", protocol="udp"')["tcp"] == 40
-    assert totals("sidecar_events_total", 'node="sld", event="streams"')["cookies"] == 40
-    assert totals("tcp_connections_total") == {"tcp": opened("tcp"), "cookies": 40}
-    assert totals("tcp_retransmitted_segments_total") == {"tcp": 0, "cookies": 0}
+    assert totals("truncations_total") == truncated
+    assert totals("server_requests_total", 'node="sld", protocol="udp"')["tcp"] == asked["tcp"]
+    assert totals("sidecar_events_total", 'node="sld", event="streams"')["cookies"] == streams
+    # TurboDNS's handshakes are inside its datagrams, so its connections are told by their ports.
+    acks = outcome.table("packets", outcome.cell(case="cookies")).filter(dst="sld", tcpFlags="A")
+    opened = sent(src="resolver", tcpFlags="S") | {"cookies": acks.n_unique(["round", "srcPort"])}
+    assert totals("tcp_connections_total") == opened
+    again = ~pl.struct("round", "srcPort", "dstPort", "tcpSeq", "payload").is_first_distinct()
+    assert totals("tcp_retransmitted_segments_total") == sent(
+        again, pl.col("payload") > 0, protocol="tcp"
+    )
     nodes = watched.prometheus.totals(outcome, "cpu_seconds_total", "node")
     assert {node for _, node in nodes} == {"root", "tld", "sld", "resolver", "router"}
 
