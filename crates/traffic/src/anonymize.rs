@@ -147,7 +147,7 @@ mod tests {
     fn every_possible_sibling_gets_a_label_of_its_own() {
         let mut names = Renamer::new(1);
         let old: HashSet<_> = (0..=255u8)
-            .map(|b| vec![1, b.to_ascii_lowercase(), 0])
+            .map(|b| Name::from_slice(&[1, b.to_ascii_lowercase(), 0]))
             .collect();
         let new: HashSet<_> = old.iter().map(|name| names.rename(name)).collect();
         assert_eq!(new, old);
@@ -172,7 +172,7 @@ mod tests {
                 let domain = suffix::registrable(&old).map(|domain| names.rename(domain));
                 prop_assert_eq!(domain.as_deref(), suffix::registrable(&new));
                 for (old, new) in name::ancestors(&old).zip(name::ancestors(&new)) {
-                    prop_assert_eq!(&names.rename(old), new);
+                    prop_assert_eq!(&names.rename(old)[..], new);
                     prop_assert_eq!(&*seen.entry(new.to_vec()).or_insert(old.to_vec()), old);
                 }
             }

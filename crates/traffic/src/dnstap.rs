@@ -172,7 +172,7 @@ fn take(frame: &[u8], intake: &mut Intake) -> Result<()> {
         Ok(((question, sighting), response)) => {
             intake.take(question, sighting)?;
             if let Some(reply) = message::reply(&response) {
-                intake.traffic.learn(&reply);
+                intake.traffic.learn(&reply, &response);
             }
         }
         Err(reason) => intake.traffic.summary.count(reason),

@@ -1,10 +1,13 @@
 //! What a query asks, and what a reply says about it.
 
+use std::hash::{BuildHasher, Hash, Hasher};
+
 use domain::base::iana::{Class, Opcode, OptRcode, Rtype};
 use domain::base::name::ParsedName;
 use domain::base::rdata::ComposeRecordData;
 use domain::base::{Message, ParsedRecord};
 use domain::rdata::AllRecordData;
+use foldhash::fast::FixedState;
 
 use crate::answers::{Data, MAX_CHAIN, Rrset};
 use crate::name::{self, Name};
@@ -40,30 +43,47 @@ pub struct Reply {
     pub truncated: bool,
     /// Absent if the reply does not settle the question.
     pub rcode: Option<OptRcode>,
-    /// The CNAMEs from the question's name, and then the data.
-    pub chain: Vec<(Name, Rrset)>,
-    pub outline: Outline,
+    /// Present if its answer section may say where the data is.
+    pub outline: Option<Outline>,
 }
 
-/// Enough of a chain to tell that it adds nothing to an earlier one, without looking up its names.
+/// Enough of an answer section to tell that it adds nothing to an earlier one. Most replies repeat
+/// an earlier one, and this costs far less than reading their records.
 #[derive(Clone, Copy, Default)]
 pub struct Outline {
-    /// Of its types and its CNAMEs' targets. 0 if it is too long to outline.
+    /// Of its bytes but for TTLs and addresses. 0 if it has too many TTLs.
     fingerprint: u32,
-    ttls: [u32; 3],
+    /// Of each run of records with one TTL.
+    ttls: [u32; 5],
 }
 
 impl Outline {
-    fn of(chain: &[(Name, Rrset)]) -> Self {
-        let mut outline = Self::default();
-        if chain.len() <= outline.ttls.len() {
-            for ((_, rrset), ttl) in chain.iter().zip(&mut outline.ttls) {
-                *ttl = rrset.ttl;
-                outline.fingerprint =
-                    fingerprint((outline.fingerprint, rrset.rtype, rrset.alias()));
+    fn of(message: &Message<&[u8]>) -> Option<Self> {
+        let (mut section, mut hasher) =
+            (message.answer().ok()?, FixedState::default().build_hasher());
+        let (mut ttls, mut runs, mut latest) = ([0; 5], 0, None);
+        while let (start, Some(record)) = (section.pos(), section.next()) {
+            let record = record.ok()?;
+            let bytes = &message.as_slice()[start..section.pos()];
+            let (head, data) = bytes.split_at(bytes.len() - usize::from(record.rdlen()));
+            let ttl = ttl(&record);
+            runs += usize::from(latest.replace(ttl) != Some(ttl));
+            if let Some(kept) = ttls.get_mut(runs - 1) {
+                *kept = ttl;
+            }
+            // The TTL and the data's length end the head.
+            hasher.write(&head[..head.len() - 6]);
+            (runs as u16, record.rdlen()).hash(&mut hasher);
+            if !matches!(record.rtype(), Rtype::A | Rtype::AAAA) {
+                hasher.write(data);
             }
         }
-        outline
+        let fingerprint = if runs > ttls.len() {
+            0
+        } else {
+            fingerprint(hasher.finish())
+        };
+        Some(Self { fingerprint, ttls })
     }
 
     /// For two replies to one question.
@@ -72,6 +92,13 @@ impl Outline {
             && self.fingerprint == earlier.fingerprint
             && (self.ttls.iter().zip(earlier.ttls)).all(|(&ttl, highest)| ttl <= highest)
     }
+}
+
+/// RFC 2181, section 8.
+fn ttl(record: &ParsedRecord<&[u8]>) -> u32 {
+    Some(record.ttl().as_secs())
+        .filter(|&ttl| ttl <= i32::MAX as u32)
+        .unwrap_or(0)
 }
 
 pub fn is_reply(data: &[u8]) -> bool {
@@ -130,8 +157,7 @@ pub fn reply(data: &[u8]) -> Option<Reply> {
         question: question(&message).ok()?,
         truncated: message.header().tc(),
         rcode: None,
-        chain: Vec::new(),
-        outline: Outline::default(),
+        outline: None,
     };
     if reply.truncated || is_referral(&message)? {
         return Some(reply);
@@ -139,8 +165,7 @@ pub fn reply(data: &[u8]) -> Option<Reply> {
     let rcode = message.opt_rcode();
     reply.rcode = Some(rcode);
     if matches!(rcode, OptRcode::NOERROR | OptRcode::NXDOMAIN) {
-        reply.chain = chain(&message, &reply.question)?;
-        reply.outline = Outline::of(&reply.chain);
+        reply.outline = Some(Outline::of(&message)?);
     }
     Some(reply)
 }
@@ -158,11 +183,13 @@ fn is_referral(message: &Message<&[u8]>) -> Option<bool> {
     Some(has_ns && !has_soa)
 }
 
-fn chain(message: &Message<&[u8]>, question: &Question) -> Option<Vec<(Name, Rrset)>> {
+/// The CNAMEs from the question's name, and then the data.
+pub fn chain(reply: &[u8], question: &Question) -> Option<Vec<(Name, Rrset)>> {
+    let message = Message::from_octets(reply).ok()?;
     let mut rrsets: Vec<(Name, Rrset)> = Vec::new();
     for record in message.answer().ok()? {
         let record = record.ok()?;
-        let (rtype, ttl) = (record.rtype(), record.ttl().as_secs());
+        let (rtype, ttl) = (record.rtype(), ttl(&record));
         let is_asked = [Rtype::CNAME, question.qtype].contains(&rtype);
         let Some(data) = is_asked.then(|| data(&record)).flatten() else {
             continue;
@@ -173,8 +200,6 @@ fn chain(message: &Message<&[u8]>, question: &Question) -> Option<Vec<(Name, Rrs
             Some(_) if rtype == Rtype::CNAME => {}
             Some((_, rrset)) => rrset.data.push(data),
             None => {
-                // RFC 2181, section 8.
-                let ttl = if ttl > i32::MAX as u32 { 0 } else { ttl };
                 let data = vec![data];
                 rrsets.push((owner, Rrset { rtype, ttl, data }));
             }

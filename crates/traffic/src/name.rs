@@ -3,13 +3,15 @@
 use std::fmt::{self, Display, Write};
 
 use domain::base::ToName;
+use smallvec::SmallVec;
 
-pub type Name = Vec<u8>;
+/// Most fit in place, so that finding one in a table is one trip to memory fewer.
+pub type Name = SmallVec<[u8; 40]>;
 
 pub const ROOT: &[u8] = b"\0";
 
 pub fn canonical(name: &impl ToName) -> Name {
-    let mut wire = Vec::with_capacity(name.compose_len().into());
+    let mut wire = Name::new();
     // `compose_canonical` appends byte by byte, which took a third of an import's time.
     let Ok(()) = name.compose(&mut wire);
     // No label is long enough for its length to be a letter.
@@ -24,7 +26,7 @@ pub fn split(name: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 pub fn child(label: &[u8], parent: &[u8]) -> Name {
-    [&[label.len() as u8], label, parent].concat()
+    [&[label.len() as u8], label, parent].concat().into()
 }
 
 /// The name itself, and so on up to its TLD.
@@ -107,7 +109,7 @@ mod tests {
             labels in prop::collection::vec(prop::collection::vec(any::<u8>(), 1..=63), 0..4),
         ) {
             let name = (labels.iter())
-                .fold(ROOT.to_vec(), |parent, label| child(&label.to_ascii_lowercase(), &parent));
+                .fold(Name::from(ROOT), |parent, label| child(&label.to_ascii_lowercase(), &parent));
             let text = Shown(&name).to_string();
             prop_assert!(!text.contains([' ', '\t', '\n', ';', '"', '(', '$', '@']));
             prop_assert_eq!(parse_logged(&text.replace("\\032", "\\x20")), Some(name.clone()));

@@ -51,7 +51,7 @@ impl Parsed {
         let Some(data) = data else {
             return Self::Query(Err(Skip::Incomplete), 0);
         };
-        let data = proxy_header(path, data).map_or(data, |(_, message)| message);
+        let data = without_proxy_header(path, data);
         if message::is_reply(data) {
             return Self::Reply(message::reply(data));
         }
@@ -63,6 +63,10 @@ impl Parsed {
 /// A datagram's PROXY header, and the message after it.
 fn proxy_header(path: Path, data: &[u8]) -> Option<(&[u8], &[u8])> {
     (!path.is_tcp && proxy::starts(data)).then(|| data.split_at_checked(proxy::length(data)?))?
+}
+
+fn without_proxy_header(path: Path, data: &[u8]) -> &[u8] {
+    proxy_header(path, data).map_or(data, |(_, message)| message)
 }
 
 #[derive(Default)]
@@ -92,8 +96,8 @@ impl Dialogue {
             _ if path.source.port() != port => return Ok(false),
             _ => {
                 intake.traffic.summary.count(Ignore::Reply);
-                if let Parsed::Reply(reply) = parsed {
-                    self.reply(seen, reply.as_ref(), intake);
+                if let (Parsed::Reply(reply), Some(data)) = (parsed, data) {
+                    self.reply(seen, reply.as_ref(), data, intake);
                 }
                 return Ok(true);
             }
@@ -163,7 +167,13 @@ impl Dialogue {
         Ok(query)
     }
 
-    fn reply(&mut self, seen: Seen, reply: Option<&message::Reply>, intake: &mut Intake) {
+    fn reply(
+        &mut self,
+        seen: Seen,
+        reply: Option<&message::Reply>,
+        data: &[u8],
+        intake: &mut Intake,
+    ) {
         let summary = &mut intake.traffic.summary;
         summary.capture.get_or_insert_default().replies += 1;
         let (path, server) = (seen.path, seen.path.source.ip());
@@ -174,7 +184,9 @@ impl Dialogue {
             let key = (path.destination.ip(), reply.question.clone());
             self.truncated.put(key, TruncatedAt(seen.micros));
         }
-        let question = intake.traffic.learn(reply);
+        let question = intake
+            .traffic
+            .learn(reply, without_proxy_header(path, data));
         intake.routes.reply(server, question);
     }
 }

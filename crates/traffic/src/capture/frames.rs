@@ -14,6 +14,8 @@ use crate::input::Format;
 
 /// Also the largest block. libpcap's largest frame is 256 KiB.
 const BUFFER: usize = 4 << 20;
+/// What is read at once stays in a core's cache.
+const READ_BYTES: usize = 128 << 10;
 const MAX_INTERFACES: usize = 1 << 16;
 const MILLION: u64 = 1_000_000;
 
@@ -63,7 +65,7 @@ impl Interface {
     }
 }
 
-/// Fills whole buffers, and ends at an error instead of losing what came before it.
+/// Reads in large pieces, and ends at an error instead of losing what came before it.
 struct Salvaged<'a> {
     stream: Box<dyn Read>,
     error: &'a RefCell<Option<io::Error>>,
@@ -71,9 +73,9 @@ struct Salvaged<'a> {
 
 impl Read for Salvaged<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut filled = 0;
-        while filled < buffer.len() && self.error.borrow().is_none() {
-            match self.stream.read(&mut buffer[filled..]) {
+        let (mut filled, wanted) = (0, buffer.len().min(READ_BYTES));
+        while filled < wanted && self.error.borrow().is_none() {
+            match self.stream.read(&mut buffer[filled..wanted]) {
                 Ok(0) => break,
                 Ok(length) => filled += length,
                 Err(error) => *self.error.borrow_mut() = Some(error),

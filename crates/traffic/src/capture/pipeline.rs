@@ -33,7 +33,7 @@ enum Kept {
 struct Batch {
     bytes: Vec<u8>,
     events: Vec<Kept>,
-    /// One for each message. A batch is used again, so that its next parser frees these.
+    /// One for each message.
     parsed: Vec<Parsed>,
 }
 
