@@ -15,7 +15,7 @@ from typer.main import get_group
 
 from pqdns.algorithms import ALGORITHMS, NUMBERS
 from pqdns.backends.sysctls import SYSCTLS
-from pqdns.cli import app
+from pqdns.cli import application
 from pqdns.report.rows import label
 from pqdns.scenario import keys, units
 from pqdns.scenario.inputs import shipped_scenarios
@@ -61,17 +61,17 @@ def choices(schema: dict[str, Any]) -> list[str]:
 def rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
     properties = model.model_json_schema()["properties"]
     for key, field in keys.fields(model).items():
-        inner = keys.section(field)
+        inner, meaning = keys.section(field), properties[key].get("description")
         if inner is LinkOverride:
             yield f"| `{prefix}{key}` | as above | `delay` to `mtu`, for this link alone. |"
             continue
         if f"{prefix}{key}" == "zones.LEVEL.custom":
-            yield f"| `{prefix}{key}` |  | {field.description} It has the same keys. |"
+            yield f"| `{prefix}{key}` |  | {meaning} It has the same keys. |"
             continue
         if inner is Zone:
             yield from rows(inner, f"{prefix}LEVEL.") if key == "root" else ()
             continue
-        if inner is None or field.description:
+        if inner is None or meaning:
             value = keys.default(model, key) if not field.is_required() else None
             default = "" if value in (None, "", [], {}) else f"`{label(value)}`"
             names = choices(properties[key])
@@ -79,7 +79,7 @@ def rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
                 "" if not names or names[0] in ALGORITHMS else f" One of `{'`, `'.join(names)}`."
             )
             required = "required" if field.is_required() else default
-            yield f"| `{prefix}{key}` | {required} | {field.description}{listed} |"
+            yield f"| `{prefix}{key}` | {required} | {meaning}{listed} |"
         if inner is not None:
             yield from rows(inner, f"{prefix}{key}{'[]' * keys.holds(field, list)}.")
 
@@ -102,7 +102,7 @@ def commands_page() -> str:
         return f"`{max(parameter.opts, key=len)} {names}".rstrip() + "`"
 
     lines = []
-    for name, verb in get_group(app).commands.items():
+    for name, verb in get_group(application()).commands.items():
         arguments = [p.metavar or "" for p in verb.params if p.param_type_name == "argument"]
         options = [spelt(p) for p in verb.params if p.param_type_name == "option"]
         lines.append(f"- **`{' '.join([name, *arguments])}`**: {verb.help}")

@@ -127,6 +127,8 @@ def _squeezed(name: str) -> str:
 
 def named(value: object, choices: Collection[str]) -> str:
     """Our name for one of `choices`, given in our spelling, liboqs's or oqs-provider's."""
+    if isinstance(value, str) and value in choices:
+        return value
     spellings = {_squeezed(name): name for name in choices} | {
         _squeezed(row["scheme"]): name
         for name, row in _ROWS.items()

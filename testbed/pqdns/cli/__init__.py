@@ -2,74 +2,25 @@
 
 import os
 import sys
+from collections.abc import Iterable
+from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
 
 from pqdns import __version__, processes
-from pqdns.cli import (
-    algorithms,
-    bench,
-    build,
-    capacity,
-    check,
-    compare,
-    doctor,
-    export,
-    fetch,
-    import_,
-    regress,
-    report,
-    rerun,
-    run,
-    serve,
-    show,
-    sign,
-    sizes,
-    throughput,
-    up,
-    upload,
-    verify,
-)
 from pqdns.cli.output import fail, tell
 from pqdns.errors import Failure, InputError, describe
 
-app = typer.Typer(
-    help="A testbed for post-quantum DNSSEC. Try: pqdns run demo",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+#: In the order of the help. Each is a function in a file of the same name.
+VERBS = (
+    *("run", "rerun", "check", "up", "show", "compare", "regress", "export", "import", "sign"),
+    *("verify", "sizes", "capacity", "report", "algorithms", "bench", "throughput", "upload"),
+    *("fetch", "serve", "build", "doctor"),
 )
-
 #: What Typer makes of a KeyboardInterrupt.
 _INTERRUPTED = 130
-
-for verb in (
-    run.run,
-    rerun.rerun,
-    check.check,
-    up.up,
-    show.show,
-    compare.compare,
-    regress.regress,
-    export.export,
-    import_.import_,
-    sign.sign,
-    verify.verify,
-    sizes.sizes,
-    capacity.capacity,
-    report.report,
-    algorithms.algorithms,
-    bench.bench,
-    throughput.throughput,
-    upload.upload,
-    fetch.fetch,
-    serve.serve,
-    build.build,
-    doctor.doctor,
-):
-    app.command(verb.__name__.rstrip("_").replace("_", "-"))(verb)
 
 
 def _print_version(wanted: bool) -> None:
@@ -78,7 +29,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -90,10 +40,27 @@ def _options(
     pass
 
 
+def application(verbs: Iterable[str] = VERBS) -> typer.Typer:
+    app = typer.Typer(
+        help="A testbed for post-quantum DNSSEC. Try: pqdns run demo",
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for verb in verbs:
+        name = f"{verb}_" if iskeyword(verb) else verb
+        app.command(verb)(getattr(import_module(f"{__name__}.{name}"), name))
+    return app
+
+
 def main() -> None:
     processes.descriptor_limit()
     # OpenBLAS's spinning threads would only compete with what is being measured.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The other verbs' options would only take time to load.
+    app = application([verb for verb in sys.argv[1:2] if verb in VERBS] or VERBS)
     try:
         # Not standalone, so that a usage error too is one JSON document under --json.
         status = app(prog_name="pqdns", standalone_mode=False)

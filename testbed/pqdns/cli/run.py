@@ -14,12 +14,12 @@ from pqdns.cli.options import (
     SetOption,
 )
 from pqdns.cli.output import tell
-from pqdns.cli.show import print_run
+from pqdns.cli.show import print_result
 from pqdns.errors import Failure, InputError
 from pqdns.report.progress import Display
 
 if TYPE_CHECKING:
-    from pqdns.python_api.stored import Run
+    from pqdns.python_api.running import Measured
 
 
 def run(
@@ -43,17 +43,18 @@ def run(
     conclude(lambda shown: measure(scenario, runs, shown, backend.value, jobs, namespace), as_json)
 
 
-def conclude(work: Callable[[Display], "Run"], as_json: bool) -> None:
+def conclude(work: Callable[[Display], "Measured"], as_json: bool) -> None:
     """Prints what was measured, even after an interrupt."""
     from pqdns.report.plots import PLOT, keep_plot
 
     with Display() as display:
         try:
-            folder = work(display).path
+            stored, result = work(display)
         except KeyboardInterrupt:
             if display.folder is None:
                 raise Failure("interrupted before anything was measured") from None
-            keep_plot(folder := display.folder, display.say)
-    sound = print_run(folder, as_json)
+            stored, result = keep_plot(display.folder, display.say)
+    print_result(result, as_json)
+    folder = stored.folder
     tell(f"Stored in {folder}" + (f", with {PLOT}" if (folder / PLOT).exists() else ""))
-    raise typer.Exit(0 if sound else 1)
+    raise typer.Exit(0 if result.sound else 1)

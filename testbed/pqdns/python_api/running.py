@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pqdns import interrupts
+from pqdns.analysis.result import Result
 from pqdns.errors import Failure, InputError, quoted, unknown
 from pqdns.experiment import cluster_run, repeating, runner
 from pqdns.experiment.runner import Observer
@@ -21,6 +22,7 @@ from pqdns.scenario.load import from_text, load
 from pqdns.scenario.matrix import Scenario
 
 BackendName = Literal["local", "kubernetes"]
+Measured = tuple[reader.Run, Result]
 
 
 def run(
@@ -48,7 +50,7 @@ def run(
     else:
         raise InputError(f"{quoted(scenario)} is not a scenario's name, a path or a dict")
     with Display(quiet, live=False) as display:
-        return measure(loaded, runs_folder(runs), display, backend, jobs, namespace)
+        return Run(*measure(loaded, runs_folder(runs), display, backend, jobs, namespace))
 
 
 async def run_async(scenario: PathLike | Mapping[str, Any], **options: Any) -> Run:
@@ -88,7 +90,7 @@ def rerun(
     """
     reference = stored.path if isinstance(stored, Run) else stored
     with Display(quiet, live=False) as display:
-        return repeat(os.fspath(reference), runs_folder(runs), display, resume, trust, jobs)
+        return Run(*repeat(os.fspath(reference), runs_folder(runs), display, resume, trust, jobs))
 
 
 def measure(
@@ -99,7 +101,7 @@ def measure(
     jobs: int | None = None,
     namespace: str | None = None,
     reserved: str | None = None,
-) -> Run:
+) -> Measured:
     if backend not in ("local", "kubernetes"):
         raise InputError(unknown("backend", backend, ["local", "kubernetes"]))
     if namespace and backend == "local":
@@ -116,7 +118,7 @@ def measure(
 
 def repeat(
     reference: str, runs: Path, observer: Observer, resume: bool, trust: bool, jobs: int | None
-) -> Run:
+) -> Measured:
     _require_jobs(jobs)
     original = reader.open_run(transfer.find(reference, runs), keep_rounds=False)
     if resume:
@@ -133,10 +135,9 @@ def repeat(
     return _plotted(folder, observer)
 
 
-def _plotted(folder: Path, observer: Observer) -> Run:
+def _plotted(folder: Path, observer: Observer) -> Measured:
     observer.stage("Plotting")
-    keep_plot(folder, observer.say)
-    return Run(folder)
+    return keep_plot(folder, observer.say)
 
 
 def _require_jobs(jobs: object) -> None:

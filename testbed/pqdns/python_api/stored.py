@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import polars as pl
 
-from pqdns.analysis.result import result_of
+from pqdns.analysis.result import Result, result_of
 from pqdns.errors import InputError, unknown
 from pqdns.report import documents, frames, run_tables
 from pqdns.report.plot_options import Plot, Size, View
@@ -30,9 +30,8 @@ def runs_folder(given: PathLike | None) -> Path:
 class Run:
     """Only a cell whose `status` is `ok` has times."""
 
-    def __init__(self, folder: Path) -> None:
-        self._stored = reader.open_run(folder)
-        self._result = result_of(self._stored)
+    def __init__(self, stored: reader.Run, result: Result) -> None:
+        self._stored, self._result = stored, result
 
     @property
     def id(self) -> str:
@@ -103,4 +102,5 @@ class Run:
 
 def open_run(reference: PathLike = reader.LATEST, *, runs: PathLike | None = None) -> Run:
     """`reference` is a run's folder, its archive, its id under `runs`, or `latest`."""
-    return Run(transfer.find(os.fspath(reference), runs_folder(runs)))
+    stored = reader.open_run(transfer.find(os.fspath(reference), runs_folder(runs)))
+    return Run(stored, result_of(stored))

@@ -61,12 +61,12 @@ def _networks(cells: list[CellResult]) -> list[str]:
     return [mark + f" in {n} of {len(cells)} cells" * (n < len(cells)) for mark, n in marks.items()]
 
 
-def keep_plot(folder: Path, say: Callable[[str], None]) -> Path | None:
-    """Writes the usual plot into a run's folder. The run is whole without it."""
-    stored, file = open_run(folder), folder / PLOT
+def keep_plot(folder: Path, say: Callable[[str], None]) -> tuple[Run, Result]:
+    """Reads a run, and writes the usual plot into its folder. The run is whole without it."""
+    stored = open_run(folder)
+    result = result_of(stored)
     try:
-        files.write(file, plot(stored, result_of(stored)).encode())
+        files.write(folder / PLOT, plot(stored, result).encode())
     except (InputError, OSError) as error:
         say(f"No plot: {describe(error)}")
-        return None
-    return file
+    return stored, result

@@ -1,11 +1,16 @@
 """What every part of the scenario model shares."""
 
+import ast
+import inspect
 import re
 from collections.abc import Iterable
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, GetPydanticSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, GetJsonSchemaHandler, GetPydanticSchema
 from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema
 
 from pqdns import algorithms
 from pqdns.errors import quoted, unknown
@@ -17,8 +22,35 @@ class Section(BaseModel):
         serialize_by_alias=True,
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        """Describes each key by its docstring.
+
+        Pydantic's `use_attribute_docstrings` would parse the source at the start of every command.
+        """
+        schema = handler(core_schema)
+        properties = handler.resolve_ref_schema(schema)["properties"]
+        for section in cls.__mro__[: cls.__mro__.index(Section)]:
+            for name, docstring in _docstrings(section):
+                properties.get(cls.model_fields[name].alias, {}).setdefault(
+                    "description", docstring
+                )
+        return schema
+
+
+@cache
+def _docstrings(section: type) -> list[tuple[str, str]]:
+    [definition] = ast.parse(inspect.getsource(section)).body
+    assert isinstance(definition, ast.ClassDef)
+    return [
+        (ast.unparse(field.target), inspect.cleandoc(ast.literal_eval(after.value)))
+        for field, after in pairwise(definition.body)
+        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr)
+    ]
 
 
 def fold(value: object) -> str:

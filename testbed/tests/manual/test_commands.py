@@ -25,7 +25,7 @@ from harness import CHECKOUT, pqdns, zone_file
 from kubernetes_tools import helm_program
 from manual_pages import PAGES, blocks, spans
 from pqdns import native
-from pqdns.cli import app
+from pqdns.cli import application
 from pqdns.errors import InputError
 from pqdns.report.rows import label
 from pqdns.scenario.load import load
@@ -33,7 +33,7 @@ from pqdns.software import RESOLVERS
 from pqdns.traffic.importing import Options, import_file
 from serving import ok, served
 
-VERBS = get_group(app).commands
+VERBS = get_group(application()).commands
 QUICK = r"pqdns (check|algorithms|sign|verify|import)\b|pqdns-sidecar |ip |\. "
 
 #: These are tests or benchmarks themselves, or what every test needs first.

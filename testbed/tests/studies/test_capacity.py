@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import pqdns, run
-from pqdns.cli import app
+from pqdns.cli import application
 from pqdns.errors import InputError
 from pqdns.studies import capacity
 from pqdns.studies.capacity import replays
@@ -193,4 +193,4 @@ def test_a_replay_that_cannot_be_fitted_says_why(rounds, said):
 )
 def test_bad_input_is_named(arguments, said):
     with pytest.raises(InputError, match=said):
-        app(["capacity", *arguments], standalone_mode=False)
+        application()(["capacity", *arguments], standalone_mode=False)

@@ -6,7 +6,7 @@ import pytest
 
 from harness import pqdns, shared, zone_file
 from pqdns.algorithms import ALGORITHMS
-from pqdns.cli import app
+from pqdns.cli import application
 from pqdns.concurrency import run_interruptibly
 from pqdns.errors import InputError
 from pqdns.plan.questions import Question
@@ -217,4 +217,4 @@ def test_with_no_zone_each_query_goes_to_its_own_domain():
 )
 def test_bad_input_is_named(arguments, said):
     with pytest.raises(InputError, match=said):
-        app(["sizes", *arguments], standalone_mode=False)
+        application()(["sizes", *arguments], standalone_mode=False)
