@@ -40,6 +40,12 @@ def _digest_of_many(folder: Path, count: int) -> bytes:
     return hashlib.sha256("".join(each).encode()).hexdigest().encode()
 
 
+def _stamp(folder: Path, count: int) -> int:
+    """Changes when a zone is written to or replaced."""
+    each = (os.stat(f"{folder}/{n}.zone") for n in range(count))
+    return hash(tuple((own.st_ino, own.st_size, own.st_mtime_ns) for own in each))
+
+
 def _after(earlier: int, total: int, on_progress: OnProgress) -> OnProgress:
     return lambda done, _: on_progress(earlier + done, total)
 
@@ -54,6 +60,8 @@ class ZoneCache:
         self._lock = threading.RLock()
         #: By a digest of its job: the folder and number of each zone that `write_many` has given.
         self._given: dict[bytes, tuple[Path, int]] = {}
+        #: Of each folder whose digest has been checked. Every round would read gigabytes again.
+        self._stamps: dict[Path, int] = {}
         files.sweep(folder)
         for file in folder.glob("pqdns-*"):
             with suppress(OSError):
@@ -104,7 +112,10 @@ class ZoneCache:
     def still_has(self, folder: Path, count: int) -> bool:
         """Whether a folder from `write_many` is as it was written. Asking counts as using it."""
         with suppress(OSError):
-            if (folder / _DIGEST).read_bytes() == _digest_of_many(folder, count):
+            stamp = _stamp(folder, count)
+            unchanged = stamp == self._stamps.get(folder)
+            if unchanged or (folder / _DIGEST).read_bytes() == _digest_of_many(folder, count):
+                self._stamps[folder] = stamp
                 os.utime(folder)
                 return True
             # Other folders may have links to the zone that changed.
@@ -127,6 +138,7 @@ class ZoneCache:
                 placed = [job(n) | {"output": f"{draft}/{n}.zone"} for n in batch]
                 shown = on_progress and _after(start, len(new), on_progress)
                 signer.call("sign-many", {"jobs": placed}, shown)
+            self._stamps[folder] = _stamp(draft, len(digests))
             files.write(draft / _DIGEST, _digest_of_many(draft, len(digests)))
             # It fails if another process signed the same zones meanwhile.
             with suppress(OSError):
