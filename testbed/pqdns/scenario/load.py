@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from pqdns.scenario.inputs import scenario_file
 from pqdns.scenario.matrix import Scenario, expand
 from pqdns.scenario.model import ScenarioFile
 from pqdns.scenario.problems import MAX_SHOWN, KeyPath, Problem, Problems, from_validation, problem
+from pqdns.scenario.settings import Settings
 from pqdns.scenario.yaml_text import MAX_BYTES, YamlText
 
 
@@ -34,10 +36,23 @@ def _scenario(data: bytes, source: str, folder: Path, sets: Sequence[str]) -> Sc
         try:
             return expand(document, folder)
         except Problems as error:
-            for path in (p.path for p in error.problems):
-                if keys.value_at(document, path) != keys.value_at(original, path):
-                    lines[path] = 0
-            raise
+            raise Problems(
+                [_traced(p, original, document, lines) for p in error.problems]
+            ) from None
+
+
+def _traced(
+    found: Problem, original: keys.Document, document: keys.Document, lines: dict[KeyPath, int]
+) -> Problem:
+    """Notes in `lines` whether `--set` gave the value."""
+    key = found.path
+    if is_setting := bool(key) and key[0] in keys.fields(Settings):
+        # A list is set whole.
+        key = tuple(takewhile(lambda part: isinstance(part, str), key))
+    if (value := keys.value_at(document, key)) == keys.value_at(original, key):
+        return found
+    lines[found.path] = 0
+    return overrides.with_advice(found, value) if is_setting and key == found.path else found
 
 
 def load_definitions(file: Path) -> Definitions:

@@ -7,7 +7,7 @@ from pqdns.scenario import keys
 from pqdns.scenario.axes import Axis, Choice, find_axis, read_axes, read_selector
 from pqdns.scenario.keys import Document
 from pqdns.scenario.model import ScenarioFile
-from pqdns.scenario.problems import KeyPath, Problems, problem
+from pqdns.scenario.problems import KeyPath, Problem, Problems, problem
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.yaml_text import YamlText
 
@@ -31,6 +31,15 @@ def apply(document: Document, override: str) -> Document:
     except Problems as error:
         raise InputError(f"--set {key}: {error.problems[0].message}") from None
     return document
+
+
+def with_advice(found: Problem, value: Any) -> Problem:
+    """For a value that `--set` gave, and that a cell could not take."""
+    parts = value.split(",") if isinstance(value, str) else value
+    if not isinstance(parts, list) or len(parts) < 2 or isinstance(parts[0], dict):
+        return found
+    advice = f"to compare several values, write --set 'matrix.{keys.dotted(found.path)}=[A, B]'"
+    return Problem(found.path, f"{found.message}; {advice}")
 
 
 def _set(document: Document, axes: list[Axis], path: KeyPath, value: Any) -> Document:

@@ -101,6 +101,16 @@ def test_setting_an_axis_chooses_its_values(tmp_path):
         load(file, ["network.delay=1ms"])
 
 
+@pytest.mark.parametrize("values", ["knot,bind", "[knot, bind]"])
+def test_several_values_for_a_key_that_is_no_axis_are_told_how_to_make_one(values):
+    with pytest.raises(InputError, match=r"--set 'matrix.resolver.software=\[A, B\]'"):
+        load("demo", [f"resolver.software={values}"])
+    assert len(load("demo", ["matrix.resolver.software=[knot, bind]"]).cells) == 18
+    for wrong in "resolver.software=knoot", "middlebox.drop=tcp,zz", "zones.sld.keyset=[]":
+        with pytest.raises(InputError, match=r"^--set (?!.*matrix)"):
+            load("demo", [wrong])
+
+
 @pytest.mark.parametrize("change", ["network.mtu=1400", "transport=qbf"])
 def test_published_figures_do_not_stand_beside_a_different_experiment(tmp_path, change):
     cells = load(str(scenario_file(tmp_path, **STUDY)), [change]).cells

@@ -42,7 +42,7 @@ def _digest_of_many(folder: Path, count: int) -> bytes:
 
 def _stamp(folder: Path, count: int) -> int:
     """Changes when a zone is written to or replaced."""
-    each = (os.stat(f"{folder}/{n}.zone") for n in range(count))
+    each = ((folder / f"{n}.zone").stat() for n in range(count))
     return hash(tuple((own.st_ino, own.st_size, own.st_mtime_ns) for own in each))
 
 
