@@ -98,6 +98,7 @@ bench-more: setup
 	-$(BIN)/python ci/bench/algorithms.py
 	-$(BIN)/python ci/bench/api.py
 	-$(BIN)/python ci/bench/cells.py
+	-$(BIN)/python ci/bench/importing.py
 	-$(BIN)/python ci/bench/long_replay.py
 	-$(BIN)/python ci/bench/misses.py
 	-$(BIN)/python ci/bench/scale.py

@@ -1,4 +1,4 @@
-"""How long the ARRF study takes, beside the queries of its slowest cell.
+"""How long the ARRF study takes, beside its slowest cell run by itself.
 
 Run by itself, this tells whether the study's cells agree side by side and alone.
 """
@@ -37,9 +37,12 @@ def ratios() -> list[Ratio]:
         run, seconds = signed_study(runs)
         ends = pl.col("startNs") / 1e9 + pl.col("latencyMs").fill_null(0) / 1e3
         span = ends.max() - pl.min("startNs") / 1e9
-        slowest = max(run.table("queries", cell).select(span).item() or 0 for cell in run.trials)
-    work, peer = f"The ARRF study's {len(run.trials)} cells", "its slowest cell's queries"
-    return [Ratio(work, peer, "{:.0f} s", [(seconds, slowest)], target=1.2, is_time=True)]
+        spans = {cell: run.table("queries", cell).select(span).item() or 0 for cell in run.trials}
+        slowest = run.cell(max(spans, key=spans.__getitem__))
+        _, alone = study(runs, *(f"--set={axis}={own}" for axis, own in slowest.settings.items()))
+    print(f"{slowest.id} takes {alone:.0f} s, and its measured queries {spans[slowest.id]:.0f} s")
+    work, peer = f"The ARRF study's {len(run.trials)} cells", "its slowest cell alone"
+    return [Ratio(work, peer, "{:.0f} s", [(seconds, alone)], target=1.2, is_time=True)]
 
 
 def medians(run: Run) -> dict[str, float]:

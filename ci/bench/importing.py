@@ -2,6 +2,9 @@
 
 The import also reads every reply, for the zones to serve. Its peers pass over the replies, and
 tshark, which is far slower, is given only the start of the capture.
+
+Run by itself, this imports ten times the packets, and exits 1 if the time or the memory grows too
+much.
 """
 
 import json
@@ -10,15 +13,17 @@ import struct
 import sys
 import tempfile
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
-from cost import measure
+from cost import Cost, measure
 from ratios import Ratio, by_turns
 
 from pqdns import native
 
 PACKETS, FOR_TSHARK, TURNS = 3_000_000, 200_000, 3
 NAMES, CLIENTS = 50_000, 10_000
+SHORT, MAX_TIME_RATIO, MAX_MEMORY_RATIO = 500_000, 12, 1.25
 SERVER = bytes([192, 0, 2, 53])
 
 
@@ -52,17 +57,21 @@ def write_capture(file: Path, packets: int) -> None:
             capture.write(time + query + time + reply)
 
 
-def import_rate(file: Path) -> float:
+def imported(file: Path, packets: int) -> Cost:
     with tempfile.TemporaryDirectory(dir=file.parent) as output:
-        job = {"files": [{"descriptor": 3, "name": file.name}], "maxQueries": PACKETS}
+        job = {"files": [{"descriptor": 3, "name": file.name}], "maxQueries": packets}
         job |= {"output": output, "anonymize": False, "seed": 1, "servers": []}
         program = native.path(native.TRAFFIC)
         cost = measure(["sh", "-c", 'exec "$0" import 3<"$1"', program, file], json.dumps(job))
         summary = json.loads(Path(output, "traffic.json").read_text())
-    if summary["queries"] != PACKETS // 2 or summary["records"] != 3 * summary["names"]:
+    if summary["queries"] != packets // 2 or summary["records"] != 3 * summary["names"]:
         sys.exit(f"the import lost something: {summary}")
     print(f"import: {cost.cpu_seconds / cost.seconds:.2f} cores, {cost.megabytes:.0f} MB")
-    return PACKETS / cost.seconds
+    return cost
+
+
+def import_rate(file: Path) -> float:
+    return PACKETS / imported(file, PACKETS).seconds
 
 
 def tshark_rate(file: Path) -> float:
@@ -96,3 +105,21 @@ def ratios() -> list[Ratio]:
             )
             for name, peer in (("tshark", tshark_rate), ("dnsjit", dnsjit_rate))
         ]
+
+
+def main() -> int:
+    costs = []
+    with tempfile.TemporaryDirectory() as folder:
+        for packets in (SHORT, 10 * SHORT):
+            write_capture(file := Path(folder, "capture.pcap"), packets)
+            costs.append(
+                min((imported(file, packets) for _ in range(TURNS)), key=attrgetter("seconds"))
+            )
+    short, long = costs
+    time, memory = long.seconds / short.seconds, long.megabytes / short.megabytes
+    print(f"ten times the packets take {time:.1f} times as long, in {memory:.2f} times the memory")
+    return int(time > MAX_TIME_RATIO or memory > MAX_MEMORY_RATIO)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

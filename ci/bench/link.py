@@ -34,6 +34,7 @@ MAX_MEDIAN_LATENESS_MS = 1.0
 
 ADDRESSES = 50_000
 NODES = 8
+MAX_SET_SECONDS = 2
 #: The paths' delays are this far apart, so packets overtake one another by up to 5 ms.
 DELAY_STEP_NS = 100
 
@@ -131,7 +132,10 @@ class Testbed:
 
     def carries(self, rate: int, paths: int) -> bool:
         """Floods the far node, and counts in its firewall what reached it."""
+        began = time.monotonic()
         self.set_paths(paths)
+        if (took := time.monotonic() - began) > MAX_SET_SECONDS:
+            sys.exit(f"setting {paths:,} paths took {took:.1f} s")
         run(*self.far, "iptables", "-Z")
         seconds = float(run(*self.near, sys.executable, FLOOD, *map(str, (rate, paths))))
         time.sleep(0.1)

@@ -1,7 +1,8 @@
 """Times pqdns-signer on a zone of delegations.
 
-`ratios` sets ML-DSA-44 beside liboqs called in a loop on every core. Run by itself, this sets ECDSA
-beside Knot's kzonesign and beside a zone ten times as large, and exits 1 if a target is missed.
+`ratios` sets ML-DSA-44 beside liboqs called in a loop on every core. Run by itself, this does that
+for Falcon-512, and sets ECDSA beside Knot's kzonesign and beside a zone ten times as large. It
+exits 1 if a target is missed.
 """
 
 import argparse
@@ -102,23 +103,24 @@ class Bench:
         return sample
 
 
-def ratios() -> list[Ratio]:
+def ratios(algorithm: str = ML_DSA, delegations: int = DELEGATIONS) -> list[Ratio]:
     cores = environment.cores()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch, "usual.zone"), DELEGATIONS, cores)
+        bench = Bench(Path(scratch, "usual.zone"), delegations, cores)
         write_zone(bench.zone, bench.delegations)
         build(liboqs := Path(scratch, "liboqs_rates"))
 
         def ours() -> float:
-            return bench.signatures / bench.signer(native.path(native.SIGNER), ML_DSA).seconds
+            return bench.signatures / bench.signer(native.path(native.SIGNER), algorithm).seconds
 
         def raw() -> float:
             with ThreadPoolExecutor(cores) as pool:
-                each = pool.map(direct, [ALGORITHMS[ML_DSA]] * cores, [liboqs] * cores)
+                each = pool.map(direct, [ALGORITHMS[algorithm]] * cores, [liboqs] * cores)
                 return sum(rates["sign"] for rates in each)
 
         turns = by_turns(ours, raw, TURNS)
-    return [Ratio("Signing with ML-DSA-44, a second", "liboqs on all cores", "{:,.0f}", turns, 0.9)]
+    work = f"Signing with {algorithm}, a second"
+    return [Ratio(work, "liboqs on all cores", "{:,.0f}", turns, 0.9)]
 
 
 def show(name: str, rounds: list[Cost]) -> Cost:
@@ -180,6 +182,9 @@ def main() -> int:
             text = f"ten times the zone takes {ratio:.1f} times the {what}; the target is {most}"
             verdicts.append((text, ratio <= most))
 
+    [falcon] = ratios("falcon-512", options.delegations // 10)
+    share = statistics.median(falcon.each)
+    verdicts.append((f"Falcon-512 at {share:.0%} of liboqs's rate; the target is 90%", falcon.met))
     for text, met in verdicts:
         print(f"{'met' if met else 'NOT MET':8}{text}")
     return 0 if all(met for _, met in verdicts) else 1
