@@ -8,11 +8,13 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from statistics import fmean
 
 from pqdns.algorithms import Algorithm
 from pqdns.scenario.matrix import Cell
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.units import MICROSECOND, MILLISECOND, SECOND
+from pqdns.scenario.zones import LEVELS
 from pqdns.transports import TRANSPORTS
 
 #: Each takes about 40 MB, and its zones.
@@ -25,7 +27,7 @@ MIN_SHARED_WAIT = 8 * MILLISECOND
 #: or this time if it is more.
 MAX_DISTURBED_SHARE, MAX_DISTURBED = 0.02, 500 * MICROSECOND
 
-#: A cell is slow if each of its queries waits this long, and its round trip to the SLD is at
+#: A cell is slow if each of its queries waits this long, and each of its round trips is at
 #: least this. Other cells' starting adds milliseconds to it.
 SLOW_QUERY, SLOW_ROUND_TRIP = 2 * SECOND, 100 * MILLISECOND
 
@@ -63,31 +65,35 @@ def _verification(algorithm: Algorithm) -> int:
 
 
 def estimate(settings: Settings) -> Estimate:
-    client, sld = settings.network.link("client"), settings.network.link("sld")
     workload = settings.workload
     if workload.replays:
         # How long is the traffic's to say. It may load every core.
         seconds = (workload.duration or workload.generated.duration) / SECOND
         return Estimate(1.0, seconds, alone=True, heavy=True)
+    # The SLD's DS is in the TLD.
+    level = workload.zone or ("tld" if workload.qtype == "DS" else "sld")
+    client, link = settings.network.link("client"), settings.network.link(level)
+    asked = list(map(settings.network.link, LEVELS)) if workload.cache == "cold" else [link]
     signatures = 3 if settings.zones.answers == "full" or workload.names != "existing" else 1
     known = settings.algorithms()
-    signers = [known[key.algorithm] for key in settings.keyset("sld") if key.signs_data]
+    signers = [known[key.algorithm] for key in settings.keyset(level) if key.signs_data]
     size = 100 + signatures * sum(algorithm.signature_bytes for algorithm in signers)
-    fragments = -(-size // min(settings.max_udp_size, sld.mtu))
+    fragments = -(-size // min(settings.max_udp_size, link.mtu))
     exchanges = _COLD_EXCHANGES if workload.cache == "cold" else 1
     trips = fragments if TRANSPORTS[settings.transport].sequential else 1
 
     cpu = exchanges * (_CPU_PER_EXCHANGE + fragments * _CPU_PER_FRAGMENT)
     cpu += exchanges * signatures * sum(map(_verification, signers))
-    wait = 2 * client.delay + exchanges * trips * 2 * sld.delay
-    wait += round(exchanges * size * SECOND / sld.bandwidth) if sld.bandwidth else 0
-    recovery = exchanges * (4 + 2 * fragments) * sld.loss * _WAIT_PER_LOSS
+    wait = 2 * client.delay + exchanges * trips * 2 * round(fmean(own.delay for own in asked))
+    wait += round(exchanges * size * SECOND / link.bandwidth) if link.bandwidth else 0
+    recovery = exchanges * (4 + 2 * fragments) * link.loss * _WAIT_PER_LOSS
     period = cpu + wait + recovery + workload.interval
     seconds, large = workload.queries * period / SECOND, exchanges * (fragments > 1)
     delicate = BUDGET * cpu > max(MAX_DISTURBED_SHARE * wait, MAX_DISTURBED)
     heavy = bool(settings.network.cross_traffic or settings.zones.changing() or settings.costly)
     alone = heavy or delicate or wait < MIN_SHARED_WAIT
-    slow = not alone and wait >= SLOW_QUERY and 2 * (sld.delay - sld.jitter) >= SLOW_ROUND_TRIP
+    nearest = min(own.delay - own.jitter for own in asked)
+    slow = not alone and wait >= SLOW_QUERY and 2 * nearest >= SLOW_ROUND_TRIP
     return Estimate(cpu / period, seconds, alone, large, slow, heavy)
 
 

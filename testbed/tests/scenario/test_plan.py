@@ -2,7 +2,7 @@ import pytest
 
 from harness import cells_of, plan_of, pqdns, scenario_file, zone_file
 from pqdns.errors import InputError
-from pqdns.experiment.schedule import batches, slow_cells
+from pqdns.experiment.schedule import batches, estimate, slow_cells
 from pqdns.plan.trust import chain_of_trust, outside_rfc_4035
 
 DOUBLE = [{"algorithm": "ecdsa-p256"}, {"algorithm": "ml-dsa-44"}]
@@ -135,6 +135,22 @@ def test_heavy_queries_share_the_machine_only_on_long_links(delay, sizes):
     heavy = {"algorithm": "sphincs-sha2-128s", "zones": {"answers": "full"}}
     cells = cells_of(**heavy, network={"delay": delay}, matrix={"transport": ["udp", "arrf"]})
     assert [len(batch) for batch in batches(cells, cores=2, most=None, seed=1)] == sizes
+
+
+@pytest.mark.parametrize(
+    ("workload", "far", "alone", "slow"),
+    [
+        ({}, "sld", False, True),
+        ({}, "tld", True, False),
+        ({"zone": "tld"}, "sld", True, False),
+        ({"zone": "tld"}, "tld", False, True),
+        ({"qtype": "DS"}, "sld", True, False),
+        ({"cache": "cold"}, "root", False, False),
+    ],
+)
+def test_a_cell_is_judged_by_the_links_that_its_queries_cross(workload, far, alone, slow):
+    [cell] = cells_of(workload=workload, network={"delay": 0, far: {"delay": "1s"}})
+    assert (estimate(cell.settings).alone, estimate(cell.settings).slow) == (alone, slow)
 
 
 def test_only_cells_that_wait_seconds_on_long_links_run_beside_other_batches():
