@@ -1,6 +1,7 @@
 """The validating resolver: the chosen software, and maybe a sidecar."""
 
 import json
+from typing import Literal
 
 from pqdns.host import SCRATCH, Host
 from pqdns.node import streams
@@ -108,6 +109,16 @@ def _sidecar_options(plan: Plan, addresses: Addresses) -> list[str]:
     return ["--transparent", *listeners, *(f"--{key}={value}" for key, value in values.items())]
 
 
+def _fetched_ahead(plan: Plan) -> Literal["all", "keys"] | None:
+    row, nodes = TRANSPORTS[plan.settings.transport], plan.topology.nodes
+    if row.stream or nodes["resolver"].sidecar != row.name:
+        return None
+    if row.follows_ds:
+        return "keys"
+    served = any(nodes[name].sidecar == row.name for name in plan.topology.servers())
+    return "all" if row.server_sidecar and served else None
+
+
 async def start(
     host: Host, plan: Plan, addresses: Addresses, loopback: bool
 ) -> tuple[ResolverDriver, Sidecar | None]:
@@ -135,6 +146,7 @@ async def start(
         counters=plan.traffic_zones is not None,
         # Towards a sidecar too, so that its timers for TCP are the ones that run.
         tcp_only=bool(settings.stream()),
+        fetched_ahead=_fetched_ahead(plan),
     )
     driver = await settings.resolver_driver().start(host, setup)
 

@@ -160,6 +160,8 @@ class ResolverSetup:
     strict: bool
     #: Whether it sends no datagram to a server.
     tcp_only: bool
+    #: The answers that its sidecar has begun to fetch when it sends the resolver to TCP.
+    fetched_ahead: Literal["all", "keys"] | None
 
     def write_zones(self, folder: Path) -> None:
         """The root's `hints`, and the nth foreign name server as a zone of its own, `n.zone`."""

@@ -107,6 +107,27 @@ def test_the_probe_meets_each_of_a_zones_name_servers(tmp_path):
     assert asked == {"root", "root2", "tld", "sld", "sld2", "sld3"}
 
 
+def test_a_resolver_returns_to_the_server_whose_answer_its_sidecar_is_fetching(tmp_path):
+    cases = {name: {"transport": name} for name in ("arrf", "qbf", "tcp-hint")}
+    cases["v6"] = {"transport": "arrf", "network.ip": "v6"}
+    cases |= {
+        name: {"transport": "arrf", "resolver.software": name} for name in ("bind", "unbound")
+    }
+    outcome = run(
+        tmp_path,
+        algorithm="ml-dsa-44",
+        zones={"sld": {"nameServers": 4}},
+        network={"delay": "10ms"},
+        workload={"cache": "cold", "queries": 4},
+        matrix={"case": cases},
+    )
+    for cell in outcome.cells:
+        assert (cell["status"], cell["validated"]) == ("ok", 4)
+        asked = outcome.table("exchanges", cell).filter(pl.col("server").str.starts_with("sld"))
+        fetched = asked.filter(pl.col("bytesReceived") > 2420, qtype="DNSKEY")
+        assert fetched["query"].sort().to_list() == [0, 1, 2, 3], cell["id"]
+
+
 def test_zones_that_cannot_fit_in_memory_are_refused_before_they_are_signed(tmp_path, monkeypatch):
     plan = plan_of(tmp_path, workload=FEW)
     monkeypatch.setattr(placing.os, "sysconf", lambda _name: 100)
