@@ -1,6 +1,7 @@
 """What is cached or stored is checked before it is used."""
 
 import hashlib
+import time
 from collections import defaultdict
 
 import pytest
@@ -59,6 +60,8 @@ def test_a_changed_zone_of_some_traffic_is_signed_again(tmp_path, cache):
     right = change_one_character(zone(planned()))
     running = planned()
     assert zone(running).read_text() == right
+    # Older kernels keep a file's time only to the tick.
+    time.sleep(0.02)
     change_one_character(zone(running))
     assert zone(running).read_text() == right
 

@@ -59,7 +59,7 @@ def _waiting(settings: Settings, imported: Mapping[str, Summary]) -> float:
     if not workload.replays:
         estimate = schedule.estimate(settings)
         trips = estimate.large_answers * (TRANSPORTS[settings.transport].round_trips - 1)
-        round_trip = 2 * settings.network.link("sld").delay / SECOND
+        round_trip = 2 * settings.network.link(schedule.asked_level(workload)).delay / SECOND
         return checks + estimate.seconds + workload.queries * trips * round_trip
     if workload.ramp:
         return checks + _RAMP_STEPS * workload.ramp.step / SECOND

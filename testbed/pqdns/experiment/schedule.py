@@ -14,7 +14,8 @@ from pqdns.algorithms import Algorithm
 from pqdns.scenario.matrix import Cell
 from pqdns.scenario.settings import Settings
 from pqdns.scenario.units import MICROSECOND, MILLISECOND, SECOND
-from pqdns.scenario.zones import LEVELS
+from pqdns.scenario.workload import Workload
+from pqdns.scenario.zones import LEVELS, Level
 from pqdns.transports import TRANSPORTS
 
 #: Each takes about 40 MB, and its zones.
@@ -64,14 +65,19 @@ def _verification(algorithm: Algorithm) -> int:
     return algorithm.verify_ns or 0
 
 
+def asked_level(workload: Workload) -> Level:
+    """Whose server answers the probe. The SLD's own DS is in the TLD."""
+    own_ds = (workload.qtype, workload.names) == ("DS", "existing")
+    return workload.zone or ("tld" if own_ds else "sld")
+
+
 def estimate(settings: Settings) -> Estimate:
     workload = settings.workload
     if workload.replays:
         # How long is the traffic's to say. It may load every core.
         seconds = (workload.duration or workload.generated.duration) / SECOND
         return Estimate(1.0, seconds, alone=True, heavy=True)
-    # The SLD's DS is in the TLD.
-    level = workload.zone or ("tld" if workload.qtype == "DS" else "sld")
+    level = asked_level(workload)
     client, link = settings.network.link("client"), settings.network.link(level)
     asked = list(map(settings.network.link, LEVELS)) if workload.cache == "cold" else [link]
     signatures = 3 if settings.zones.answers == "full" or workload.names != "existing" else 1

@@ -1,6 +1,7 @@
 """The validating resolver: the chosen software, and maybe a sidecar."""
 
 import json
+from collections.abc import Sized
 from typing import Literal
 
 from pqdns.host import SCRATCH, Host
@@ -111,7 +112,9 @@ def _sidecar_options(plan: Plan, addresses: Addresses) -> list[str]:
 
 def _fetched_ahead(plan: Plan) -> Literal["all", "keys"] | None:
     row, nodes = TRANSPORTS[plan.settings.transport], plan.topology.nodes
-    if row.stream or nodes["resolver"].sidecar != row.name:
+    groups: list[Sized] = [*plan.hierarchy.servers.values()]
+    groups += plan.traffic_zones.hosting.name_servers.values() if plan.traffic_zones else ()
+    if row.stream or nodes["resolver"].sidecar != row.name or max(map(len, groups)) == 1:
         return None
     if row.follows_ds:
         return "keys"

@@ -160,7 +160,8 @@ class ResolverSetup:
     strict: bool
     #: Whether it sends no datagram to a server.
     tcp_only: bool
-    #: The answers that its sidecar has begun to fetch when it sends the resolver to TCP.
+    #: The answers that its sidecar has begun to fetch when it sends the resolver to TCP. None
+    #: too if no zone has a second server that the resolver could turn to.
     fetched_ahead: Literal["all", "keys"] | None
 
     def write_zones(self, folder: Path) -> None:

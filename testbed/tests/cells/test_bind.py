@@ -54,7 +54,11 @@ def test_each_pair_validates_in_the_round_trips_of_its_transport(matrix):
 def test_bind_opens_a_connection_for_each_truncated_answer(matrix):
     for pair, connections in [("bind knot", 3), ("knot bind", 0)]:
         packets = matrix.table("packets", matrix.cell(pair=pair, transport="native"))
-        assert len(packets.filter(src="sld", protocol="udp", dnsTruncated=True)) == 3
+        assert set(packets.filter(src="sld", protocol="udp", dnsTruncated=True)["query"]) == {
+            0,
+            1,
+            2,
+        }
         assert len(packets.filter(dst="sld", tcpFlags="S")) == connections
 
 

@@ -146,8 +146,12 @@ def test_a_replays_counters_agree_with_its_packets(tmp_path, resolver):
     assert last["finished"] == cell["queries"]
     assert 0 < last["cacheHits"] <= len(queries.filter(pl.col("exchanges") == 0))
     asked = packets.filter(pl.col("dst") != "client", src="resolver", dnsResponse=False)
-    assert last["upstreamQueries"] == last["responses"] >= len(asked) > 0
-    assert last["signedResponses"] == len(asked.filter(protocol="udp"))
+    datagrams = asked.filter(protocol="udp")
+    # After a stall it asks again, and does not read the first response.
+    repeats = len(datagrams) - datagrams.n_unique(["dst", "qname", "qtype"])
+    assert last["upstreamQueries"] >= len(asked) > 0
+    assert 0 <= last["upstreamQueries"] - last["responses"] <= repeats
+    assert 0 <= len(datagrams) - last["signedResponses"] <= repeats
     assert last["validations"] == outcome.trial(cell).validations["ml-dsa-44"].good
     assert last["signatures"] >= last["validations"] > 0
 

@@ -86,7 +86,9 @@ def test_a_capture_gets_the_answers_that_it_held(tmp_path):
     kept = Traffic.open(outcome.run.folder / facts.input)
     assert kept.digest == facts.digest
     assert cell["validated"] == cell["queries"] == kept.summary.queries
-    assert cell["load"]["tcpConnections"] == outcome.trial(cell).sidecars["resolver"]["streams"]
+    counters = outcome.trial(cell).sidecars["resolver"]
+    # The server also streams to a query that the resolver has since repeated.
+    assert 0 <= cell["load"]["tcpConnections"] - counters["streams"] <= counters["queryRetries"]
     captured = kept.names().filter(pl.col("rcode").is_in(["NOERROR", "NXDOMAIN"]))
     both = outcome.table("queries", cell).join(captured, on=["name", "qtype"])
     assert len(both) > 100

@@ -39,7 +39,8 @@ def test_with_sigtag_a_warm_look_up_takes_one_small_datagram(probed, resolver, f
     cell = probed.cell(software=resolver, form=form)
     assert (cell["status"], cell["validated"]) == ("ok", 3), cell["reason"]
     upstream = cell["upstream"]
-    assert (upstream["roundTrips"], upstream["tcpShare"], upstream["packetsPerQuery"]) == (1, 0, 2)
+    packets = probed.table("queries", cell)["upstreamPackets"].median()
+    assert (upstream["roundTrips"], upstream["tcpShare"], packets) == (1, 0, 2)
     assert cell["answerBytes"] < upstream["bytesPerQuery"] < 1232
     assert SIGTAG_NOTE in cell["notes"] and LADDERS_NOTE not in cell["notes"]
 

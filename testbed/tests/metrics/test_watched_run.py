@@ -77,14 +77,15 @@ def test_knot_the_kernel_and_the_sidecars_agree_with_the_packets(watched):
 
     # A resolver asks again when a busy machine delays an answer, so 40 is only the least.
     truncated, asked = sent(src="sld", dnsTruncated=True), sent(dst="sld", protocol="udp")
-    streams = sent(src="sld", protocol="tcp", dnsResponse=True)["cookies"]
+    # TurboDNS's handshakes are inside its datagrams, so its connections are told by their ports.
+    segments = outcome.table("packets", outcome.cell(case="cookies")).filter(protocol="tcp")
+    streams = segments.filter(dnsResponse=True).n_unique(["round", "dstPort"])
     assert min(*truncated.values(), asked["tcp"], streams) >= 40
     assert totals("resolver_answers_total") == {"tcp": 40, "cookies": 40}
     assert totals("truncations_total") == truncated
     assert totals("server_requests_total", 'node="sld", protocol="udp"')["tcp"] == asked["tcp"]
     assert totals("sidecar_events_total", 'node="sld", event="streams"')["cookies"] == streams
-    # TurboDNS's handshakes are inside its datagrams, so its connections are told by their ports.
-    acks = outcome.table("packets", outcome.cell(case="cookies")).filter(dst="sld", tcpFlags="A")
+    acks = segments.filter(dst="sld", tcpFlags="A")
     opened = sent(src="resolver", tcpFlags="S") | {"cookies": acks.n_unique(["round", "srcPort"])}
     assert totals("tcp_connections_total") == opened
     again = ~pl.struct("round", "srcPort", "dstPort", "tcpSeq", "payload").is_first_distinct()

@@ -145,6 +145,7 @@ def test_heavy_queries_share_the_machine_only_on_long_links(delay, sizes):
         ({"zone": "tld"}, "sld", True, False),
         ({"zone": "tld"}, "tld", False, True),
         ({"qtype": "DS"}, "sld", True, False),
+        ({"qtype": "DS", "names": "nxdomain"}, "tld", True, False),
         ({"cache": "cold"}, "root", False, False),
     ],
 )

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::{self, Read};
+use std::mem;
 
 use pcap_parser::traits::PcapReaderIterator;
 use pcap_parser::{
@@ -69,11 +70,14 @@ impl Interface {
 struct Salvaged<'a> {
     stream: Box<dyn Read>,
     error: &'a RefCell<Option<io::Error>>,
+    /// The first read must hold the whole of the file's header.
+    next_bytes: usize,
 }
 
 impl Read for Salvaged<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (mut filled, wanted) = (0, buffer.len().min(READ_BYTES));
+        let wanted = (buffer.len()).min(mem::replace(&mut self.next_bytes, READ_BYTES));
+        let mut filled = 0;
         while filled < wanted && self.error.borrow().is_none() {
             match self.stream.read(&mut buffer[filled..wanted]) {
                 Ok(0) => break,
@@ -95,6 +99,7 @@ pub fn read(
     let stream = Salvaged {
         stream,
         error: &error,
+        next_bytes: BUFFER,
     };
     let no_header = |_| Error::input("the capture's header is cut short or damaged");
     let problem = match format {

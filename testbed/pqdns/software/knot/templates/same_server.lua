@@ -22,11 +22,9 @@ do
     return state
   end
   function layer.checkout(state, request, _, server, over_tcp)
-    if over_tcp then
-      local truncated, own = request:vars(), key(request.current_query)
-      if truncated[own] then ffi.copy(server, truncated[own], BYTES) end
-      truncated[own] = nil
-    end
+    local truncated, own = request:vars(), key(request.current_query)
+    if over_tcp and truncated[own] then ffi.copy(server, truncated[own], BYTES) end
+    truncated[own] = nil
     return state
   end
   package.loaded['kres_modules.pqdns_same_server'] = {layer = layer}
