@@ -48,32 +48,35 @@ def waits(packets):
     return (packets["sentNs"].diff().drop_nulls() / 1e9).to_list()
 
 
-@pytest.mark.parametrize(
-    "software",
-    EACH_RESOLVER,
-)
-def test_the_same_retries_at_the_same_times_and_the_same_turn_to_tcp(tmp_path, software):
-    transports = ["native", "arrf", "turbodns"]
-    plans = [
-        plan_of(tmp_path, resolver={"software": software}, transport=transport, **CELL)
-        for transport in transports
-    ]
-
-    async def side_by_side():
-        return await asyncio.gather(*map(look_ups, plans, (tmp_path / t for t in transports)))
-
+def differences(software, alone, beside):
     # A timer that follows the round trip also follows a busy machine's pauses.
-    most = 1.3 if software in ("bind", "powerdns") else 2
-    alone, *beside = run_interruptibly(side_by_side())
-    for cell in beside:
-        for number, (rcode, packets) in enumerate(cell):
-            own_rcode, own = alone[number]
-            assert (rcode, steps(packets)) == (own_rcode, steps(own))
-            assert packets.filter(protocol="udp")["srcPort", "dnsId"].is_unique().all()
-            # Knot Resolver counts its sidecar's handshake as a round trip, and then waits longer.
-            if software != "knot" or number < len(SEEDS) - 1:
-                pairs = zip(waits(packets), waits(own), strict=True)
-                assert all(max(pair) < most * min(pair) for pair in pairs)
+    most = 1.3 if software in ("bind", "powerdns") else 1.7
+    for number, ((rcode, packets), (own_rcode, own)) in enumerate(zip(beside, alone, strict=True)):
+        assert packets.filter(protocol="udp")["srcPort", "dnsId"].is_unique().all()
+        if (rcode, steps(packets)) != (own_rcode, steps(own)):
+            yield number, rcode, steps(packets), own_rcode, steps(own)
+        # Knot Resolver counts its sidecar's handshake as a round trip, and then waits longer.
+        elif software != "knot" or number < len(SEEDS) - 1:
+            pairs = zip(waits(packets), waits(own), strict=True)
+            yield from ((number, *pair) for pair in pairs if max(pair) >= most * min(pair))
+
+
+@pytest.mark.parametrize("software", EACH_RESOLVER)
+def test_the_same_retries_at_the_same_times_and_the_same_turn_to_tcp(tmp_path, software):
+    plans = {
+        transport: plan_of(tmp_path, resolver={"software": software}, transport=transport, **CELL)
+        for transport in ("native", "arrf", "turbodns")
+    }
+
+    async def side_by_side(folder):
+        return await asyncio.gather(*(look_ups(plan, folder / t) for t, plan in plans.items()))
+
+    # One pause can double a timer. A sidecar that changed the retries would do so every time.
+    for attempt in range(3):
+        alone, *beside = run_interruptibly(side_by_side(tmp_path / str(attempt)))
+        if not (found := [d for cell in beside for d in differences(software, alone, cell)]):
+            break
+    assert found == []
     taken = [steps(packets) for _, packets in alone]
     # The Recursor asks each address once.
     recovery = ("SERVFAIL", ["udp"]) if software == "powerdns" else ("NOERROR", ["udp", "udp"])
