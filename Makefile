@@ -87,7 +87,7 @@ fuzz: setup
 soak: setup
 	$(BIN)/python ci/bench/soak.py
 
-# The table of docs/performance.md. It takes 20 minutes, on an idle machine.
+# The table of docs/performance.md. It takes 30 minutes, on an idle machine.
 bench: setup
 	@ci/install-packages ci/bench/packages.txt
 	$(BIN)/python ci/bench/peers.py

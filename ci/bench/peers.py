@@ -1,6 +1,6 @@
 """Prints the table of docs/performance.md: each part of pqdns beside its peer, with its target.
 
-It needs the machine to itself for about 20 minutes. The details go to stderr, and each part's
+It needs the machine to itself for about 30 minutes. The details go to stderr, and each part's
 own file explains its method. Exits 1 if a part could not be measured.
 """
 
